@@ -1,0 +1,1 @@
+"""Earsight's mathematics: arrays in, arrays out, with no I/O, clock or server."""

@@ -1,0 +1,1 @@
+"""Fixations and crowdwork quality, after Islam et al. (2021)."""

@@ -1,0 +1,1 @@
+"""Mainstreamness scores and recommenders, after Schedl and Bauer (2017)."""

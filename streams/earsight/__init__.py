@@ -1,0 +1,1 @@
+"""Earsight's running system: events, agents, store, trainers, gateway, clients and CLI."""

@@ -1,0 +1,17 @@
+"""The failures that reach users as a message rather than a traceback."""
+
+
+class EarsightError(Exception):
+    """Says what went wrong and, where it can, what to do about it."""
+
+
+class BadInput(EarsightError):
+    """The request or data is wrong; sending it again will not help."""
+
+
+class NotFound(EarsightError):
+    """No such listener, worker, recording or model."""
+
+
+class Unavailable(EarsightError):
+    """Redis or Kafka is down or overloaded; the same request may succeed later."""

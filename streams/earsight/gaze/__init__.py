@@ -1,0 +1,1 @@
+"""From gaze samples to tasks, fixations and estimates of quality."""

@@ -1,0 +1,1 @@
+"""From listens to mainstreamness scores and recommendations."""
