@@ -1,0 +1,1 @@
+"""Evaluation results as one HTML file that needs no network."""
