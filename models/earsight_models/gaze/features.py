@@ -61,12 +61,15 @@ class Tally(msgspec.Struct):
     screen_since_ms: float | None = None
     first_screen_ms: float = 0.0
     last_screen_ms: float = 0.0
-    question_shown_ms: float = 0.0
+    reading_ms: float = 0.0
     choices_shown_ms: float = 0.0
     question_area_px2: float = 0.0
 
-    def add_samples(self, samples: Floats, screens: Sequence[Screen], size_px: tuple[float, float]) -> None:
+    def add_samples(
+        self, samples: Floats, screens: Sequence[Screen], size_px: tuple[float, float] | None
+    ) -> None:
         t, x, y = samples
+        width_px, height_px = size_px or ASSUMED_SCREEN_PX
         if len(t) == 0:
             return
         lasts_ms, intervals, intervals_ms, steps, step_px = _time_samples(t, x, y)
@@ -78,7 +81,7 @@ class Tally(msgspec.Struct):
         dwell_ms = np.bincount(areas_at(t, x, y, screens), lasts_ms, len(Area))
         self.dwell_ms = tuple((dwell_ms + self.dwell_ms).tolist())
         canvas_ms, moments = self._canvas_ms().copy(), np.array(self.moments)
-        _draw(x / size_px[0], y / size_px[1], lasts_ms, canvas_ms, moments)
+        _draw(x / width_px, y / height_px, lasts_ms, canvas_ms, moments)
         self.canvas_ms, self.moments = canvas_ms.tobytes(), tuple(moments.tolist())
 
     def add_fixations(self, fixations: Floats, screens: Sequence[Screen]) -> None:
@@ -108,12 +111,12 @@ class Tally(msgspec.Struct):
                 self.screen_since_ms, self.last_screen_ms = screen.t_ms, 0.0
             self.last_screen_ms += shown_ms
             self.first_screen_ms += shown_ms * (self.screens == 1)
-            question = screen.areas.get("question", [])
-            self.question_shown_ms += shown_ms * bool(question)
-            self.choices_shown_ms += shown_ms * bool(screen.areas.get("choices"))
+            question, choices = screen.areas.get("question", []), screen.areas.get("choices", [])
+            self.reading_ms += shown_ms * bool(question and not choices)
+            self.choices_shown_ms += shown_ms * bool(choices)
             self.question_area_px2 = max(self.question_area_px2, sum(w * h for _, _, w, h in question))
 
-    def features(self, duration_ms: float, *, screen_known: bool) -> GazeFeatures:
+    def features(self, duration_ms: float, size_px: tuple[float, float] | None) -> GazeFeatures:
         tracked_ms = sum(self.dwell_ms)
         on_screen_ms, *sums = self.moments
         mean_x, mean_y, square_x, square_y = (_ratio(total, on_screen_ms) for total in sums)
@@ -128,15 +131,15 @@ class Tally(msgspec.Struct):
             rate_hz=_ratio(1000 * self.intervals, self.intervals_ms),
             loss=max(0.0, 1 - tracked_ms / duration_ms) if duration_ms > 0 else 1.0,
             noise_px=_ratio(self.steps_px, self.steps),
-            off_screen=_ratio(max(0.0, tracked_ms - on_screen_ms), tracked_ms) if screen_known else None,
+            off_screen=_ratio(max(0.0, tracked_ms - on_screen_ms), tracked_ms) if size_px else None,
             fixations=fixations,
             fixation_mean_ms=fixation_mean_ms,
             fixation_sd_ms=_deviation(fixation_mean_ms, _ratio(self.fixation_ms_squared, fixations)),
-            saccade_mean_px=_ratio(self.saccades_px, fixations - 1),
+            saccade_mean_share=_ratio(self.saccades_px / (size_px or ASSUMED_SCREEN_PX)[0], fixations - 1),
             leftward_share=_ratio(self.leftward, fixations - 1),
             question_dwell_ms=self.dwell_ms[Area.QUESTION],
             choices_dwell_ms=self.dwell_ms[Area.CHOICES],
-            question_shown_ms=self.question_shown_ms,
+            reading_ms=self.reading_ms,
             choices_shown_ms=self.choices_shown_ms,
             question_area_px2=float(self.question_area_px2),
             screens=self.screens,

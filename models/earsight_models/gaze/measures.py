@@ -58,14 +58,15 @@ class GazeFeatures(msgspec.Struct, frozen=True, array_like=True):
     fixations: int
     fixation_mean_ms: float | None
     fixation_sd_ms: float | None
-    saccade_mean_px: float | None
+    saccade_mean_share: float | None
+    """Mean length of a saccade as a share of the screen's width."""
     leftward_share: float | None
     """Share of saccades that go left: regressions and return sweeps, in left-to-right scripts."""
     question_dwell_ms: float
     """Time for which samples, in a fixation or not, lay on the question."""
     choices_dwell_ms: float
-    question_shown_ms: float
-    """Time for which the layout had a question."""
+    reading_ms: float
+    """Time for which the layout had a question but no choices."""
     choices_shown_ms: float
     question_area_px2: float
     """Largest area that the question took up: a stand-in for the length of its text."""

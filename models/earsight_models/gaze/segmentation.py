@@ -14,7 +14,7 @@ from operator import attrgetter
 import msgspec
 import numpy as np
 
-from earsight_models.gaze.features import ASSUMED_SCREEN_PX, Tally
+from earsight_models.gaze.features import Tally
 from earsight_models.gaze.fixations import Detection, in_time_order
 from earsight_models.gaze.measures import Detector, GazeFeatures, Response, Screen
 from earsight_models.kernel import Floats
@@ -218,7 +218,7 @@ class Segmenter(msgspec.Struct):
             span.start_ms = float(self._held_samples()[0].min())
         end_ms = self._reached_ms(span) if span.end_ms is None else span.end_ms
         tally = self._measure(span, end_ms, findings, last=True)
-        features = tally.features(end_ms - span.start_ms, screen_known=self.size_px is not None)
+        features = tally.features(end_ms - span.start_ms, self.size_px)
         findings.segments[span.index] = Segment(
             span.index,
             span.task,
@@ -240,7 +240,7 @@ class Segmenter(msgspec.Struct):
         screens = self.screens[self._shown_at(from_ms) : bisect_right(self.screens, to_ms, key=_time)]
         span.detection, fixations = (span.detection or Detection(self.detector)).advance(samples, last=last)
         span.tally = tally = copy.copy(span.tally or Tally())
-        tally.add_samples(samples, screens, self.size_px or ASSUMED_SCREEN_PX)
+        tally.add_samples(samples, screens, self.size_px)
         # Fixations left over from the part before lie in the last screen of that part.
         tally.add_fixations(
             fixations, [Screen(-math.inf, s.areas) for s in screens[:1] if span.parts] + screens
