@@ -1,0 +1,1 @@
+"""The one path by which files are read: folders, archives, text, tables, times and numbers."""

@@ -1,0 +1,143 @@
+"""CSV and its relatives: finding where the table starts, and parsing it with Arrow."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from earsight.files.lines import blocks, cut_short
+from earsight.files.quotes import Quoting
+from earsight.files.sources import HEAD_BYTES, Source
+
+DELIMITERS = "\t;,| "
+HEAD_ROWS = 100
+_LINE = re.compile(rb"[^\r\n]+")
+_REQUOTED = r'^"(?:[^"]*""[^"]*)+"$'
+
+
+@dataclass(frozen=True)
+class HeadRow:
+    """A line near the top of a file, with the byte offsets of its two ends."""
+
+    start: int
+    end: int
+    cells: list[str]
+    opens_quoted: bool
+
+    @property
+    def filled(self) -> int:
+        return sum(map(bool, self.cells))
+
+
+def head_rows(head: bytes, delimiter: str) -> list[HeadRow]:
+    """The first lines that have two cells or more, which leaves out titles, comments and blank rows."""
+    rows = []
+    for line in _LINE.finditer(head):
+        text = line[0].decode("utf-8-sig", errors="replace")
+        if line.end() == HEAD_BYTES or len(rows) == HEAD_ROWS:
+            break
+        if delimiter not in text:
+            continue
+        try:
+            cells = next(csv.reader([text], delimiter=delimiter, skipinitialspace=True, strict=True))
+        except csv.Error:
+            cells = text.split(delimiter)
+        row = HeadRow(line.start(), line.end(), [cell.strip() for cell in cells], text.startswith('"'))
+        if row.filled > 1:
+            rows.append(row)
+    return rows
+
+
+def usual_width(rows: list[HeadRow]) -> int:
+    return Counter(len(row.cells) for row in rows).most_common(1)[0][0]
+
+
+@dataclass(frozen=True)
+class Delimited:
+    """Where a table's rows start, how they are written, and the position of each role's column."""
+
+    delimiter: str
+    start: int
+    width: int
+    positions: Mapping[str, int]
+    quoted: bool
+    integers: bool = False
+
+    def __call__(self, source: Source) -> Iterator[pa.Table]:
+        """Tables of text; with `integers`, of int64 wherever a whole block allows it."""
+        text = blocks(source, self.start)
+        for block in Quoting(self.delimiter, self.width).mended(text) if self.quoted else text:
+            rows, misfits = self._parse(block)
+            if misfits and block.endswith(misfits[-1].encode()) and self._cells(misfits[-1]) < self.width:
+                raise cut_short(source)
+            if any(self._refit(line) != line for line in misfits):
+                refits = {line.encode(): self._refit(line).encode() for line in misfits}
+                rows, misfits = self._parse(b"\n".join(refits.get(row, row) for row in block.splitlines()))
+            source.skip("wrong number of columns", sum(bool(line.strip(DELIMITERS)) for line in misfits))
+            if not self.quoted and b'""' in block:
+                rows = pa.table({role: _unquoted(rows[role]) for role in rows.column_names})
+            yield rows
+
+    def _parse(self, block: bytes) -> tuple[pa.Table, list[str]]:
+        if self.integers:
+            with suppress(pa.ArrowInvalid):
+                return self._parse_as(block, pa.int64())
+        return self._parse_as(block, pa.string())
+
+    def _parse_as(self, block: bytes, kind: pa.DataType) -> tuple[pa.Table, list[str]]:
+        misfits = []
+
+        def set_aside(row: pyarrow.csv.InvalidRow) -> str:
+            misfits.append(row.text)
+            return "skip"
+
+        wanted = sorted({str(position) for position in self.positions.values()})
+        rows = pyarrow.csv.read_csv(
+            pa.BufferReader(block),
+            pyarrow.csv.ReadOptions(
+                column_names=[str(position) for position in range(self.width)],
+                block_size=len(block) + 1,
+                use_threads=False,
+            ),
+            pyarrow.csv.ParseOptions(
+                delimiter=self.delimiter,
+                quote_char=self.quoted and '"',
+                newlines_in_values=self.quoted,
+                invalid_row_handler=set_aside,
+            ),
+            pyarrow.csv.ConvertOptions(
+                column_types=dict.fromkeys(wanted, kind),
+                include_columns=wanted,
+                null_values=[""],
+                check_utf8=False,
+            ),
+        )
+        return pa.table({role: rows[str(position)] for role, position in self.positions.items()}), misfits
+
+    def _cells(self, line: str) -> int:
+        return (re.sub(r'"[^"]*"', "", line) if self.quoted else line).count(self.delimiter) + 1
+
+    def _refit(self, line: str) -> str:
+        """The line with empty cells added to or taken from its end, if that is all it needs."""
+        bare = line.rstrip(self.delimiter + " ")
+        cells = self._cells(bare)
+        return bare + self.delimiter * (self.width - cells) if 1 < cells <= self.width else line
+
+
+def is_quoted(delimiter: str, rows: list[HeadRow]) -> bool:
+    """Tab-separated data sets write quotes as they are, so there only a quote opening every row counts."""
+    return delimiter != "\t" or all(row.opens_quoted for row in rows)
+
+
+def _unquoted(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Undoes what a spreadsheet does to a tab-separated cell that holds a quote."""
+    if not pa.types.is_string(column.type):
+        return column
+    inner = pc.replace_substring(pc.utf8_slice_codeunits(column, 1, -1), '""', '"')
+    return pc.if_else(pc.match_substring_regex(column, _REQUOTED), inner, column)

@@ -1,0 +1,45 @@
+"""Text in blocks of whole lines, so that a library can parse each block in one call."""
+
+import codecs
+from collections.abc import Iterator
+
+import pyarrow as pa
+
+from earsight.errors import BadInput
+from earsight.files.sources import MEND, Source
+
+BLOCK_BYTES = 1 << 23
+MAX_LINE_BYTES = 1 << 25
+NOT_UTF8 = "is not UTF-8 text. Save it as UTF-8"
+
+
+def blocks(source: Source, start: int = 0) -> Iterator[bytes]:
+    """The lines from byte `start` on. Only the last block may lack a line ending."""
+    source.read(start)
+    rest = b""
+    while data := source.read(BLOCK_BYTES):
+        if len(data) < BLOCK_BYTES:
+            # Reading on to the end here lets a damaged ending fail before this block is used.
+            rest += data
+            continue
+        end = (data.rfind(b"\n") if b"\n" in data else data.rfind(b"\r")) + 1
+        if len(rest) + (0 if end else len(data)) > MAX_LINE_BYTES:
+            raise source.error(f"has a line of over {MAX_LINE_BYTES >> 20} MiB")
+        if end:
+            yield _checked(source, b"".join((rest, memoryview(data)[:end])))
+        rest = data[end:] if end else rest + data
+    if rest:
+        yield _checked(source, rest)
+
+
+def cut_short(source: Source) -> BadInput:
+    return source.error(f"the file is truncated: it ends in the middle of a record. {MEND}")
+
+
+def _checked(source: Source, block: bytes) -> bytes:
+    if not block.isascii():
+        try:
+            pa.array([block], pa.large_binary()).cast(pa.large_string())
+        except pa.ArrowInvalid:
+            raise source.error(NOT_UTF8) from None
+    return block.removeprefix(codecs.BOM_UTF8)

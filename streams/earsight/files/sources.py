@@ -1,0 +1,191 @@
+"""Turns paths into streams of plain bytes, through folders, archives and compression."""
+
+import bz2
+import gzip
+import io
+import lzma
+import re
+import shutil
+import tarfile
+import tempfile
+import zipfile
+import zlib
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path, PurePosixPath
+from typing import IO, Any
+
+import pyarrow as pa
+
+from earsight.errors import BadInput
+
+HEAD_BYTES = 1 << 17
+MAX_WRAPPINGS = 6
+MAX_EXPANSION = 500
+FREE_EXPANSION_BYTES = 1 << 28
+
+_COMPRESSIONS: dict[bytes, Callable[[IO[bytes]], Any]] = {
+    rb"\x1f\x8b": gzip.open,
+    rb"BZh[1-9](1AY&SY|\x17rE8P)": bz2.open,
+    rb"\xfd7zXZ\x00": lzma.open,
+    rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18": lambda stream: pa.CompressedInputStream(stream, "zstd"),
+}
+_NEVER_EMPTY = (".gz", ".tgz", ".bz2", ".xz", ".zst", ".zip", ".tar", ".parquet")
+# zipfile raises RuntimeError for an encrypted member or an unknown method.
+_DAMAGE = (OSError, EOFError, RuntimeError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, tarfile.TarError)
+MEND = "Download or copy it again, then replay it: what was already read counts once"
+
+
+class Source(io.RawIOBase):
+    """One file's bytes, which can be read once. `head` shows their start without using it up.
+
+    `alone` says that the user named this very file, not a folder or archive that holds it.
+    """
+
+    def __init__(self, name: str, stream: IO[bytes], *, alone: bool, disk: IO[bytes], limit: int) -> None:
+        self.name = name
+        self.alone = alone
+        self.disk = disk
+        self.limit = limit
+        self.skipped: Counter[str] = Counter()
+        self._stream = stream
+        self._expanded = 0
+        self.head = self._unread = self._pull(HEAD_BYTES)
+
+    @property
+    def stem(self) -> str:
+        """The file's name without its folders and extensions."""
+        return re.sub(r"(?i)(\.[a-z]{3,7})?(\.(gz|bz2|xz|zst))*$", "", PurePosixPath(self.name).name)
+
+    def error(self, cause: str) -> BadInput:
+        return BadInput(f"{self.name}: {cause}")
+
+    def skip(self, reason: str, count: int = 1) -> None:
+        if count:
+            self.skipped[reason] += count
+
+    def readable(self) -> bool:
+        return True
+
+    def read(self, size: int = -1) -> bytes:
+        if size < 0:
+            raise ValueError("a source is read in bounded pieces")
+        start, self._unread = self._unread[:size], self._unread[size:]
+        return start + self._pull(size - len(start))
+
+    @contextmanager
+    def random_access(self) -> Iterator[IO[bytes]]:
+        """The same bytes, seekable: the file itself if it lies on disk, else a temporary copy."""
+        if self._stream is self.disk:
+            yield self.disk
+        else:
+            with tempfile.TemporaryFile() as copy:
+                shutil.copyfileobj(self, copy)
+                yield copy
+
+    def inner(self, name: str, stream: IO[bytes], *, alone: bool) -> "Source":
+        return Source(name, stream, alone=alone, disk=self.disk, limit=self.limit)
+
+    def _pull(self, size: int) -> bytes:
+        with _damage_reported(self.name):
+            data = self._stream.read(size) if size else b""
+        self._expanded += len(data)
+        if self._expanded > self.limit:
+            raise self.error(f"expands to over {MAX_EXPANSION} times its size. Unpack it first")
+        return data
+
+
+@contextmanager
+def _damage_reported(name: str) -> Iterator[None]:
+    try:
+        yield
+    except _DAMAGE as error:
+        raise BadInput(f"{name}: the file is truncated or damaged ({error}). {MEND}") from None
+
+
+def disk_files(paths: Iterable[Path]) -> dict[Path, bool]:
+    """Each file at or under `paths`, once and in order of name, and whether it was named itself."""
+    files: dict[Path, bool] = {}
+    seen: set[Path] = set()
+
+    def visit(path: Path, named: bool) -> None:
+        if path.resolve() in seen:
+            return
+        seen.add(path.resolve())
+        if path.is_dir():
+            for child in sorted(path.iterdir()):
+                if not _hidden(child.name):
+                    visit(child, named=False)
+        elif path.is_file():
+            files[path] = named
+        elif named and path.exists():
+            raise BadInput(f"{path}: is a pipe or a device. Save its data to a file first")
+        elif named:
+            raise BadInput(f"{path}: no such file or folder")
+
+    for path in paths:
+        try:
+            visit(path, named=True)
+        except OSError as error:
+            raise BadInput(f"{error.filename}: cannot be read ({error.strerror})") from None
+    return files
+
+
+def sources(path: Path, *, named: bool = True) -> Iterator[Source]:
+    """The plain files inside one file on disk. Each can be read until the next is asked for."""
+    try:
+        disk = path.open("rb")
+    except OSError as error:
+        raise BadInput(f"{path}: cannot be read ({error.strerror})") from None
+    with disk:
+        size = path.stat().st_size
+        if not size and path.suffix.lower() in _NEVER_EMPTY:
+            raise BadInput(f"{path}: the file is empty. {MEND}")
+        limit = max(FREE_EXPANSION_BYTES, MAX_EXPANSION * size)
+        yield from _unwrap(Source(str(path), disk, alone=named, disk=disk, limit=limit), depth=0)
+
+
+def _unwrap(source: Source, depth: int) -> Iterator[Source]:
+    if depth > MAX_WRAPPINGS:
+        raise source.error(f"has over {MAX_WRAPPINGS} layers of archives and compression. Unpack it first")
+    stream: Any = source
+    for magic, decompress in _COMPRESSIONS.items():
+        if re.match(magic, source.head):
+            yield from _unwrap(source.inner(source.name, decompress(stream), alone=source.alone), depth + 1)
+            return
+    if source.head.startswith((b"PK\x03\x04", b"PK\x05\x06")):
+        members = _zip_members(source)
+    elif source.head[257:263] in (b"ustar\0", b"ustar "):
+        members = _tar_members(source)
+    else:
+        yield source
+        return
+    for name, member in members:
+        if not any(_hidden(part) for part in PurePosixPath(name).parts):
+            yield from _unwrap(source.inner(f"{source.name}/{name}", member, alone=False), depth + 1)
+
+
+def _zip_members(source: Source) -> Iterator[tuple[str, IO[bytes]]]:
+    with _damage_reported(source.name), ExitStack() as stack:
+        archive = stack.enter_context(zipfile.ZipFile(stack.enter_context(source.random_access())))
+        if "xl/workbook.xml" in archive.namelist() and source.alone:
+            raise source.error("is an Excel workbook. Save its sheet as CSV UTF-8")
+        for entry in archive.infolist():
+            if not entry.is_dir():
+                with archive.open(entry) as member:
+                    yield entry.filename, member
+
+
+def _tar_members(source: Source) -> Iterator[tuple[str, IO[bytes]]]:
+    with _damage_reported(source.name), tarfile.open(fileobj=source, mode="r|", bufsize=1 << 16) as archive:
+        for entry in archive:
+            if entry.isfile() and (member := archive.extractfile(entry)):
+                yield entry.name, member
+    # A checksum, and so the sign of a cut, comes only at the very end of a compressed stream.
+    while source.read(HEAD_BYTES):
+        pass
+
+
+def _hidden(name: str) -> bool:
+    return name == "__MACOSX" or (name.startswith(".") and name != "..")

@@ -1,0 +1,96 @@
+"""Cells into names, ids and numbers, a column at a time. A cell that is none of these becomes null."""
+
+from contextlib import suppress
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from earsight.files.sources import Source
+
+Floats = NDArray[np.float64]
+
+_NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
+_PLAIN_ID = r"^(0|[1-9]\d{0,17})$"
+_GROUP_MARKS = r"[\s'\x{2019}\x{a0}\x{202f}\x{2009}]"
+
+
+def text(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Trimmed text, null where blank. `NA` and `null` are text like any other."""
+    trimmed = pc.utf8_trim_whitespace(column.cast(pa.string()))
+    blank = pc.equal(pc.binary_length(trimmed), 0)
+    return pc.if_else(blank, pa.scalar(None, pa.string()), trimmed) if pc.any(blank).as_py() else trimmed
+
+
+def ids(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """int64 if every id is a plain decimal number, else text as written."""
+    if pa.types.is_int64(column.type):
+        ends = pc.min_max(column).as_py()
+        if ends["min"] is None or (ends["min"] >= 0 and ends["max"] < 2**62):
+            return column
+    written = text(column)
+    if not _all_match(written, _PLAIN_ID):
+        # A spreadsheet or data frame turns the id 51 into 51.0.
+        written = pc.replace_substring_regex(written, r"^(\d+)\.0$", r"\1")
+    return written.cast(pa.int64()) if _all_match(written, _PLAIN_ID) else written
+
+
+def numbers(column: pa.ChunkedArray, *, whole: bool = False) -> Floats:
+    """NaN where there is no finite number. Takes decimal commas and grouped thousands.
+
+    `1,234` is a thousand and more if the numbers are `whole`, or if the column has decimal points.
+    """
+    if not pa.types.is_string(column.type):
+        return _finite(column)
+    written = text(column)
+    if not (whole and _any_match(written, r"\.")):
+        with suppress(pa.ArrowInvalid):
+            return _finite(written)
+    bare = pc.replace_substring(pc.replace_substring_regex(written, _GROUP_MARKS, ""), "\u2212", "-")
+    for mark in ",.":
+        if _groups_thousands(bare, mark, whole):
+            bare = pc.replace_substring(bare, mark, "")
+    bare = pc.replace_substring(bare, ",", ".")
+    return _finite(pc.if_else(pc.match_substring_regex(bare, _NUMBER), bare, pa.scalar(None, pa.string())))
+
+
+def keep(source: Source, rows: pa.Table, wanted: pa.Array | NDArray[np.bool_], reason: str) -> pa.Table:
+    """The rows where `wanted` is true; the others are counted under `reason`."""
+    dropped = rows.num_rows - (pc.sum(wanted).as_py() or 0)
+    source.skip(reason, dropped)
+    return rows.filter(wanted) if dropped else rows
+
+
+def without_blank_rows(rows: pa.Table) -> pa.Table:
+    filled = pa.scalar(False)
+    for column in rows.columns:
+        if not pa.types.is_string(column.type) and not column.null_count:
+            return rows
+        filled = pc.or_(filled, pc.is_valid(text(column)))
+        if pc.all(filled).as_py():
+            return rows
+    return rows.filter(filled)
+
+
+def _groups_thousands(column: pa.ChunkedArray, mark: str, whole: bool) -> bool:
+    other = "." if mark == "," else ","
+    marked = column.filter(pc.match_substring(column, mark))
+    if not _all_match(marked, rf"^[+-]?[1-9]\d{{0,2}}(\{mark}\d{{3}})+(\{other}\d*)?$"):
+        return False
+    if whole:
+        return not _all_match(column, rf"^\d+\{mark}000$")
+    return _any_match(column, rf"\{other}|\{mark}.*\{mark}")
+
+
+def _finite(column: pa.ChunkedArray) -> Floats:
+    values = column.cast(pa.float64(), safe=False).to_numpy()
+    return np.where(np.isfinite(values), values, np.nan)
+
+
+def _all_match(column: pa.ChunkedArray, pattern: str) -> bool:
+    return bool(pc.all(pc.match_substring_regex(column, pattern), min_count=0).as_py())
+
+
+def _any_match(column: pa.ChunkedArray, pattern: str) -> bool:
+    return bool(pc.any(pc.match_substring_regex(column, pattern)).as_py())

@@ -1,0 +1,1 @@
+"""The layouts in which eye trackers and experiment software save gaze."""

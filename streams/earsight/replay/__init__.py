@@ -1,0 +1,1 @@
+"""Sends files through the system as if their events were arriving."""
