@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from earsight.files.lines import blocks, cut_short
+from earsight.files.lines import blocks
 from earsight.files.quotes import Quoting
 from earsight.files.sources import HEAD_BYTES, Source
 
@@ -75,7 +75,8 @@ class Delimited:
         for block in Quoting(self.delimiter, self.width).mended(text) if self.quoted else text:
             rows, misfits = self._parse(block)
             if misfits and block.endswith(misfits[-1].encode()) and self._cells(misfits[-1]) < self.width:
-                raise cut_short(source)
+                source.ended_mid_record()
+                block = block.removesuffix(misfits.pop().encode())
             if any(self._refit(line) != line for line in misfits):
                 refits = {line.encode(): self._refit(line).encode() for line in misfits}
                 rows, misfits = self._parse(b"\n".join(refits.get(row, row) for row in block.splitlines()))

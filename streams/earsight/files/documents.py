@@ -13,10 +13,11 @@ import ijson
 import msgspec
 import numpy as np
 
-from earsight.files.lines import NOT_UTF8, blocks, cut_short
+from earsight.files.lines import BLOCK_BYTES, NOT_UTF8, blocks
 from earsight.files.sources import MEND, Source
 
 MAX_DEPTH = 64
+_BATCH_RECORDS = 1 << 14
 _OUTLINE_TOKENS = 3000
 _OUTLINE_LINES = 10
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{}'))
@@ -36,6 +37,18 @@ class Records:
                 yield value
             else:
                 source.skip("not a JSON object")
+
+    def batches(self, source: Source) -> Iterator[list[Record]]:
+        """Bounded in bytes too, since one record may hold a whole trial's gaze."""
+        batch: list[Record] = []
+        start = source.bytes_read
+        for record in self(source):
+            batch.append(record)
+            if len(batch) == _BATCH_RECORDS or source.bytes_read - start > 2 * BLOCK_BYTES:
+                yield batch
+                batch, start = [], source.bytes_read
+        if batch:
+            yield batch
 
 
 def outline(head: bytes) -> dict[Records, list[str]]:
@@ -71,7 +84,7 @@ def json_lines(source: Source, decode: Callable[[bytes], Any] | None = None) -> 
                 if isinstance(error, msgspec.ValidationError):
                     source.skip("invalid record")
                 elif line is lines[-1] and line.strip() and block.endswith(line):
-                    raise cut_short(source) from None
+                    source.ended_mid_record()
                 elif line.strip():
                     source.skip("malformed JSON")
         yield from values
@@ -91,7 +104,8 @@ def _items(source: Source, path: str) -> Iterator[Any]:
     except (ijson.JSONError, UnicodeDecodeError) as error:
         cause = str(error).splitlines()[0]
         if "premature EOF" in cause:
-            raise cut_short(source) from None
+            source.ended_mid_record()
+            return
         if "utf8" in cause.lower().replace("-", ""):
             raise source.error(NOT_UTF8) from None
         raise source.error(f"the JSON is damaged ({cause}). {MEND}") from None

@@ -5,15 +5,14 @@ from collections.abc import Iterator
 
 import pyarrow as pa
 
-from earsight.errors import BadInput
-from earsight.files.sources import MEND, Source
+from earsight.files.sources import Source
 
 BLOCK_BYTES = 1 << 23
 MAX_LINE_BYTES = 1 << 25
 NOT_UTF8 = "is not UTF-8 text. Save it as UTF-8"
 
 
-def blocks(source: Source, start: int = 0) -> Iterator[bytes]:
+def blocks(source: Source, start: int = 0, *, utf8: bool = True) -> Iterator[bytes]:
     """The lines from byte `start` on. Only the last block may lack a line ending."""
     source.read(start)
     rest = b""
@@ -26,18 +25,14 @@ def blocks(source: Source, start: int = 0) -> Iterator[bytes]:
         if len(rest) + (0 if end else len(data)) > MAX_LINE_BYTES:
             raise source.error(f"has a line of over {MAX_LINE_BYTES >> 20} MiB")
         if end:
-            yield _checked(source, b"".join((rest, memoryview(data)[:end])))
+            yield _checked(source, b"".join((rest, memoryview(data)[:end])), utf8)
         rest = data[end:] if end else rest + data
     if rest:
-        yield _checked(source, rest)
+        yield _checked(source, rest, utf8)
 
 
-def cut_short(source: Source) -> BadInput:
-    return source.error(f"the file is truncated: it ends in the middle of a record. {MEND}")
-
-
-def _checked(source: Source, block: bytes) -> bytes:
-    if not block.isascii():
+def _checked(source: Source, block: bytes, utf8: bool) -> bytes:
+    if utf8 and not block.isascii():
         try:
             pa.array([block], pa.large_binary()).cast(pa.large_string())
         except pa.ArrowInvalid:

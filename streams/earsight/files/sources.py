@@ -40,7 +40,8 @@ MEND = "Download or copy it again, then replay it: what was already read counts 
 class Source(io.RawIOBase):
     """One file's bytes, which can be read once. `head` shows their start without using it up.
 
-    `alone` says that the user named this very file, not a folder or archive that holds it.
+    `alone` says that the user named this very file, not a folder or archive that holds it. A reader sets
+    `is_log` for a file written as its events happened, which ends wherever its program was stopped.
     """
 
     def __init__(self, name: str, stream: IO[bytes], *, alone: bool, disk: IO[bytes], limit: int) -> None:
@@ -48,9 +49,10 @@ class Source(io.RawIOBase):
         self.alone = alone
         self.disk = disk
         self.limit = limit
+        self.is_log = False
         self.skipped: Counter[str] = Counter()
         self._stream = stream
-        self._expanded = 0
+        self.bytes_read = 0
         self.head = self._unread = self._pull(HEAD_BYTES)
 
     @property
@@ -64,6 +66,11 @@ class Source(io.RawIOBase):
     def skip(self, reason: str, count: int = 1) -> None:
         if count:
             self.skipped[reason] += count
+
+    def ended_mid_record(self) -> None:
+        if not self.is_log:
+            raise self.error(f"the file is truncated: it ends in the middle of a record. {MEND}")
+        self.skip("last record cut short")
 
     def readable(self) -> bool:
         return True
@@ -90,8 +97,8 @@ class Source(io.RawIOBase):
     def _pull(self, size: int) -> bytes:
         with _damage_reported(self.name):
             data = self._stream.read(size) if size else b""
-        self._expanded += len(data)
-        if self._expanded > self.limit:
+        self.bytes_read += len(data)
+        if self.bytes_read > self.limit:
             raise self.error(f"expands to over {MAX_EXPANSION} times its size. Unpack it first")
         return data
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
-from itertools import chain, islice
+from itertools import chain
 from typing import Any
 
 import msgspec
@@ -13,7 +13,6 @@ from earsight.files.documents import Records
 from earsight.files.sources import MEND, Source
 
 PARQUET_ROWS = 1 << 17
-JSON_ROWS = 1 << 14
 
 
 def parquet_header(source: Source) -> list[str]:
@@ -30,8 +29,7 @@ def parquet_rows(headings: Mapping[str, str], source: Source) -> Iterator[pa.Tab
 def json_rows(records: Records, columns: Columns, source: Source) -> Iterator[pa.Table]:
     """Every role gets a column, since a key may first appear anywhere in the file."""
     optional = Columns(columns.headings, needs=())
-    stream = records(source)
-    while batch := list(islice(stream, JSON_ROWS)):
+    for batch in records.batches(source):
         keys = list(dict.fromkeys(chain.from_iterable(batch)))
         found = {role: keys[position] for role, position in (optional.match(keys) or {}).items()}
         absent = dict.fromkeys(columns.headings, pa.nulls(len(batch), pa.string()))

@@ -13,6 +13,8 @@ Floats = NDArray[np.float64]
 
 _NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
 _PLAIN_ID = r"^(0|[1-9]\d{0,17})$"
+_YES = ("1", "1.0", "true", "t", "yes", "y", "valid", "correct")
+_NO = ("0", "0.0", "false", "f", "no", "n", "invalid", "incorrect", "wrong")
 _GROUP_MARKS = r"[\s'\x{2019}\x{a0}\x{202f}\x{2009}]"
 
 
@@ -53,6 +55,12 @@ def numbers(column: pa.ChunkedArray, *, whole: bool = False) -> Floats:
             bare = pc.replace_substring(bare, mark, "")
     bare = pc.replace_substring(bare, ",", ".")
     return _finite(pc.if_else(pc.match_substring_regex(bare, _NUMBER), bare, pa.scalar(None, pa.string())))
+
+
+def flags(column: pa.ChunkedArray) -> Floats:
+    """1 for yes, 0 for no and NaN for anything else."""
+    word = pc.index_in(pc.utf8_lower(text(column)), pa.array([*_NO, *_YES]))
+    return _finite(pc.greater_equal(word, len(_NO)))
 
 
 def keep(source: Source, rows: pa.Table, wanted: pa.Array | NDArray[np.bool_], reason: str) -> pa.Table:
