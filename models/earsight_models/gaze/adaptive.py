@@ -18,19 +18,22 @@ from earsight_models.kernel import Floats, kernel
 
 
 class Tuning(NamedTuple):
-    """Speeds are in pixels a millisecond. A threshold is the root sum of squares of its floor and noise part."""
+    """Fitted by `benchmarks/fixation_agreement.py`. Speeds are in pixels a millisecond.
 
-    smoothing_ms: float = 4.0
-    tolerated_noise_speed: float = 0.3
-    saccade_floor: float = 1.0
-    saccade_medians: float = 4.0
-    rest_floor: float = 0.4
-    rest_medians: float = 2.0
-    settling_ms: float = 20.0
-    settling_factor: float = 1.3
-    shortest_ms: float = 50.0
-    merge_floor_px: float = 8.0
-    merge_steps: float = 0.5
+    A threshold is the root sum of squares of a floor and a multiple of the measured noise.
+    """
+
+    smoothing_ms: float = 7.73
+    tolerated_noise_speed: float = 0.26
+    saccade_floor: float = 0.72
+    saccade_medians: float = 2.58
+    rest_floor: float = 0.37
+    rest_medians: float = 2.52
+    settling_ms: float = 20.8
+    settling_factor: float = 1.6
+    landing_ms: float = 20.4
+    merge_floor_px: float = 5.99
+    merge_steps: float = 0.55
 
 
 TUNING = Tuning()
@@ -38,7 +41,7 @@ TUNING = Tuning()
 BLOCK_MS = 1000.0
 FEWEST_BLOCK_SAMPLES = 32
 MOST_BLOCK_SAMPLES = 2048
-MOST_SMOOTHING_MS = 40.0
+MOST_SMOOTHING_MS = 28.0
 MOST_SMOOTHING_SAMPLES = 32
 CONTEXT_SAMPLES = MOST_SMOOTHING_SAMPLES + 1
 MEDIAN_SAMPLES = 48
@@ -47,6 +50,7 @@ STRAY_FLOOR_PX = 40.0
 STRAY_STEPS = 2.0
 MERGE_GAP_MS = 75.0
 FEWEST_MEMBERS = 3
+SHORTEST_MS = 40.0
 
 _RUN = [(name, np.float64) for name in ("members", "start_ms", "end_ms", "sum_x", "sum_y")]
 MEMORY = np.dtype(
@@ -56,6 +60,9 @@ MEMORY = np.dtype(
         ("period_ms", np.float64),
         ("step_px", np.float64),
         ("median_speed", np.float64),
+        ("window_ms", np.float64),
+        ("speed", np.float64),  # of the last step
+        ("landing_ms", np.float64),  # time left before a fixation may start
         ("open", _RUN),  # the fixation being built
         ("rested", _RUN),  # the same, up to its last sample at rest
         ("previous", _RUN),  # closed, but the next may yet merge with it
@@ -64,9 +71,7 @@ MEMORY = np.dtype(
 
 
 @kernel
-def scan(
-    t: Floats, x: Floats, y: Floats, memory: Any, last: bool, out: Floats, tuning: Tuning
-) -> tuple[int, int]:
+def scan(t: Floats, x: Floats, y: Floats, memory: Any, last: bool, out: Floats, tuning: Tuning) -> tuple[int, int]:
     """Write finished fixations to `out`; return their number and the first sample still needed."""
     state = memory[0]
     found = 0
@@ -88,7 +93,7 @@ def scan(
         if end + width + 1 > len(t) and not last:
             break
         state.blocks += size
-        state.period_ms, state.step_px = period_ms, step_px
+        state.period_ms, state.step_px, state.window_ms = period_ms, step_px, width * period_ms
 
         calm_x, calm_y, speed = _speeds(x, y, begin, end, width, period_ms, work)
         sampled = speed[:: 1 + len(speed) // MEDIAN_SAMPLES]
@@ -200,11 +205,14 @@ def _classify(
     rest = np.hypot(tuning.rest_floor, tuning.rest_medians * state.median_speed)
     # The eye wobbles after a saccade, so a young fixation starts again at a lower speed than ends an old one.
     wobble = min(saccade, rest * tuning.settling_factor)
+    # A slow or noisy tracker cannot show the wobble, so a fixed time after each saccade is left out instead.
+    landing_ms = min(tuning.landing_ms, 4 * (state.window_ms - tuning.smoothing_ms))
     stray_px = np.hypot(STRAY_FLOOR_PX, STRAY_STEPS * state.step_px)
     blink_ms = longest_interval_ms(state.period_ms)
     run = state.open
     for i in range(len(t)):
         blinked = t[i] - before_ms > blink_ms
+        state.landing_ms -= t[i] - before_ms
         before_ms = t[i]
         settled = state.rested.end_ms - run.start_ms >= tuning.settling_ms
         offset = (x[i] * run.members - run.sum_x) ** 2 + (y[i] * run.members - run.sum_y) ** 2
@@ -213,6 +221,11 @@ def _classify(
             found = _close(state, tuning, out, found)
             if blinked:
                 found = _emit(state.previous, out, found)
+        if speed[i] > saccade and state.speed > rest:
+            state.landing_ms = landing_ms
+        state.speed = speed[i]
+        if state.landing_ms > 0:
+            continue
         if run.members == 0:
             run.start_ms = t[i]
         run.members += 1
@@ -239,7 +252,7 @@ def _close(state: Any, tuning: Tuning, out: Floats, found: int) -> int:
             previous.end_ms = run.end_ms
             previous.sum_x += run.sum_x
             previous.sum_y += run.sum_y
-        elif run.members >= FEWEST_MEMBERS and run.end_ms - run.start_ms >= tuning.shortest_ms:
+        elif run.members >= FEWEST_MEMBERS and run.end_ms - run.start_ms >= SHORTEST_MS:
             found = _emit(previous, out, found)
             _copy(run, previous)
     state.open.members = state.open.sum_x = state.open.sum_y = run.members = 0.0

@@ -65,9 +65,7 @@ class Tally(msgspec.Struct):
     choices_shown_ms: float = 0.0
     question_area_px2: float = 0.0
 
-    def add_samples(
-        self, samples: Floats, screens: Sequence[Screen], size_px: tuple[float, float] | None
-    ) -> None:
+    def add_samples(self, samples: Floats, screens: Sequence[Screen], size_px: tuple[float, float] | None) -> None:
         t, x, y = samples
         width_px, height_px = size_px or ASSUMED_SCREEN_PX
         if len(t) == 0:

@@ -48,22 +48,14 @@ class Segment:
     screens: list[Screen]
 
 
-@dataclass(frozen=True)
-class FixationPart:
-    """Some of a task's fixations. Only a very long or interrupted task has more than one part."""
-
-    index: int
-    task: str | None
-    part: int
-    fixations: Floats
-
-
 @dataclass
 class Findings:
-    """Each entry replaces any earlier one under its key: the task's index, and the part."""
+    """Each entry replaces any earlier one under its key."""
 
     segments: dict[int, Segment] = field(default_factory=dict)
-    parts: dict[tuple[int, int], FixationPart] = field(default_factory=dict)
+    """By the task's index."""
+    fixations: dict[tuple[int, int], Floats] = field(default_factory=dict)
+    """By the task's index and part. Only a very long or interrupted task has more than one part."""
     withdrawn: bool = False
     """Earlier findings are void: they took the recording for one task, and then a marker came."""
 
@@ -108,7 +100,7 @@ class Segmenter(msgspec.Struct):
         if not self.marked_tasks and self.spans:
             self.spans.clear()
             findings.segments.clear()
-            findings.parts.clear()
+            findings.fixations.clear()
             findings.withdrawn = True
         if self.spans and (previous := self.spans[-1]).end_ms is None:
             previous.end_ms, previous.reported = max(t_ms, previous.start_ms), False
@@ -118,16 +110,17 @@ class Segmenter(msgspec.Struct):
             self._finish_first(findings)
 
     def end_task(self, t_ms: float, task: str, response: Response, findings: Findings) -> None:
-        """A task that never started is taken to start where the one before ended."""
-        unanswered = [span for span in self.spans[-2:] if span.task is not None and span.response is None]
+        """A task that never started starts where the one before ended, or with the first sample."""
+        if not self.marked_tasks and self.spans:
+            self.spans[0].task, self.marked_tasks = task, 1
+        unanswered = [span for span in self.spans[-2:] if span.response is None]
         span = next((span for span in unanswered if span.task == task), None)
         if span is None:
             if any(span.end_ms is None for span in unanswered):
                 raise MarkerError(f"task {task!r} ends while task {self.spans[-1].task!r} is under way")
             if self.last_end and self.last_end[0] == task:
                 raise MarkerError(f"task {task!r} has already ended")
-            first_ms = self.spans[0].start_ms if self.spans else t_ms
-            self.start_task(min(t_ms, self.last_end[1] if self.last_end else first_ms), task, findings)
+            self.start_task(min(t_ms, self.last_end[1]) if self.last_end else t_ms, task, findings)
             span = self.spans[-1]
         span.end_ms, span.response, span.reported = max(t_ms, span.start_ms), response, False
         self.last_end = task, span.end_ms
@@ -242,13 +235,11 @@ class Segmenter(msgspec.Struct):
         span.tally = tally = copy.copy(span.tally or Tally())
         tally.add_samples(samples, screens, self.size_px)
         # Fixations left over from the part before lie in the last screen of that part.
-        tally.add_fixations(
-            fixations, [Screen(-math.inf, s.areas) for s in screens[:1] if span.parts] + screens
-        )
+        tally.add_fixations(fixations, [Screen(-math.inf, s.areas) for s in screens[:1] if span.parts] + screens)
         tally.add_screens(screens, from_ms, to_ms)
         unseen = [screen for screen in screens if screen.t_ms < to_ms and screen not in span.screens[-1:]]
         span.screens = (span.screens + unseen)[:MOST_REPORTED_SCREENS]
-        findings.parts[span.index, span.parts] = FixationPart(span.index, span.task, span.parts, fixations)
+        findings.fixations[span.index, span.parts] = fixations
         span.parts += 1
         span.measured_ms = max(from_ms, to_ms)
         return tally

@@ -26,9 +26,7 @@ Position = Annotated[float, Meta(ge=-MAX_ABS_PX, le=MAX_ABS_PX)]
 Extent = Annotated[float, Meta(ge=0, le=MAX_ABS_PX)]
 Size = Annotated[float, Meta(gt=0, le=MAX_ABS_PX)]
 Box = tuple[Position, Position, Extent, Extent]
-Areas = Annotated[
-    dict[Name, Annotated[list[Box], Meta(max_length=MAX_BOXES_PER_AREA)]], Meta(max_length=MAX_AREAS)
-]
+Areas = Annotated[dict[Name, Annotated[list[Box], Meta(max_length=MAX_BOXES_PER_AREA)]], Meta(max_length=MAX_AREAS)]
 Answer = Annotated[str, Meta(max_length=MAX_ANSWER_CHARS)] | bool | int | float
 
 _Item = TypeVar("_Item")
