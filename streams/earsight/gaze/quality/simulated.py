@@ -21,9 +21,7 @@ def events(crowd: Crowd, labelled_workers: int | None = None, gold_every: int = 
         yield from recording_events(recording, label_every=1 if labelled else gold_every)
 
 
-def recording_events(
-    recording: Recording, label_every: int = 1, samples_per_event: int = 4096
-) -> Iterator[GazeEvent]:
+def recording_events(recording: Recording, label_every: int = 1, samples_per_event: int = 4096) -> Iterator[GazeEvent]:
     """One recording in time order. With `label_every` 0 no task has a label."""
     owner = _Owner(worker=f"worker-{recording.worker:03}", recording=f"simulated-{recording.worker:03}")
 
