@@ -17,7 +17,7 @@ from earsight_models.music.recommend.rankers import Rankers, Singles, Taste
 if TYPE_CHECKING:
     from earsight_models.kernel import Floats, Ints
 
-FEATURES = 20
+FEATURES = 21
 _HIDDEN = 32
 _EPOCHS = 10
 _BATCH = 64
@@ -65,6 +65,7 @@ def describe(rankers: Rankers, taste: Taste, artists: Ints, als: Singles, votes:
         3 * als_share + votes_share,
         als,
         als_share,
+        rankers.broad_als.factors[artists] @ rankers.broad_als.fold_in(taste),
         votes_share,
         np.log(votes / len(taste.artists) + 1e-3),
         *rankers.spectrum.bands(taste, artists).T,
@@ -104,9 +105,7 @@ def fit_blend(examples: Sequence[Example]) -> Blend:
     inputs, priors = blend._inputs(features), np.where(real, features[..., 0], -np.inf)
 
     parts = -(-len(examples) // _BATCH)
-    batches = [
-        batch for _ in range(_EPOCHS) for batch in np.array_split(rng.permutation(len(examples)), parts)
-    ]
+    batches = [batch for _ in range(_EPOCHS) for batch in np.array_split(rng.permutation(len(examples)), parts)]
     moments = [(np.zeros_like(weights), np.zeros_like(weights)) for weights in (hidden, output)]
     for done, batch in enumerate(batches):
         gradients = _gradients(blend, inputs[batch], priors[batch], gains[batch])

@@ -13,7 +13,6 @@ from threadpoolctl import threadpool_limits
 from earsight_models.kernel import Ints
 from earsight_models.music.recommend.pairs import listeners_of, row, with_values
 from earsight_models.music.recommend.rankers import (
-    CONFIDENCE,
     Als,
     Catalogue,
     Neighbours,
@@ -21,13 +20,12 @@ from earsight_models.music.recommend.rankers import (
     Spectrum,
     TertileSvd,
 )
-from earsight_models.music.recommend.svd import SvdConfig, fit_svd, ratings_of
+from earsight_models.music.recommend.svd import fit_svd, ratings_of
 
 MOST_ARTISTS = 1 << 16
 _FEWEST_ARTISTS = 1_000  # below this, artists with a single listener stay in the catalogue
 _MOST_PAIRS = 15_000_000
 _TASTE_SIZES = (50, 2_000)
-_ALS_FACTORS = 128
 _ALS_ITERATIONS = 10
 _NEIGHBOURS = 100
 _COSINE_SHRINKAGE = 3
@@ -53,12 +51,8 @@ def tastes_of(plays: csr_array, keys: Ints, tertiles: Ints) -> Tastes:
     taste_size = np.array(np.clip(_MOST_PAIRS // plays.shape[0], *_TASTE_SIZES))
     catalogue = Catalogue(keys[columns], listeners[:, columns], np.empty(0, np.float32), taste_size)
 
-    tastes = (
-        catalogue.taste(*row(plays, listener, keys), tertile) for listener, tertile in enumerate(tertiles)
-    )
-    artists, counts, weights = zip(
-        *((t.artists.astype(np.int32), t.plays, t.weights) for t in tastes), strict=True
-    )
+    tastes = (catalogue.taste(*row(plays, listener, keys), tertile) for listener, tertile in enumerate(tertiles))
+    artists, counts, weights = zip(*((t.artists.astype(np.int32), t.plays, t.weights) for t in tastes), strict=True)
     starts = np.cumsum([0, *map(len, artists)], dtype=np.int32)
     kept = csr_array((np.concatenate(counts), np.concatenate(artists), starts), (len(tertiles), len(columns)))
     weighted = with_values(kept, np.concatenate(weights))
@@ -66,23 +60,23 @@ def tastes_of(plays: csr_array, keys: Ints, tertiles: Ints) -> Tastes:
     return Tastes(replace(catalogue, devotion=devotion.astype(np.float32)), kept, weighted, tertiles)
 
 
-def fit_rankers(tastes: Tastes, als: Als) -> Rankers:
+def fit_rankers(tastes: Tastes, als: Als, shrinkage: float) -> Rankers:
+    """`als` is `fit_als(tastes, shrinkage)`, which tuning has at hand."""
     played = with_values(tastes.weights, np.ones(tastes.weights.nnz, np.float32))
-    return Rankers(tastes.catalogue, als, _fit_neighbours(played), _fit_spectrum(played), _fit_svds(tastes))
+    broad_als = fit_als(tastes, shrinkage / 2, factors=32, confidence=50)
+    return Rankers(tastes.catalogue, als, broad_als, _fit_neighbours(played), _fit_spectrum(played), _fit_svds(tastes))
 
 
-def fit_als(tastes: Tastes, shrinkage: float) -> Als:
+def fit_als(tastes: Tastes, shrinkage: float, factors: int = 128, confidence: float = 10) -> Als:
     """The regularisation is `shrinkage` times the largest singular value that noise alone would give."""
     weights = tastes.weights
-    regularisation = shrinkage * CONFIDENCE * sum((weights.nnz / size) ** 0.5 for size in weights.shape)
-    factors = min(_ALS_FACTORS, *weights.shape)
+    regularisation = shrinkage * confidence * sum((weights.nnz / size) ** 0.5 for size in weights.shape)
+    factors = min(factors, *weights.shape)
     with threadpool_limits(1, "blas"):  # implicit runs threads of its own
-        model = AlternatingLeastSquares(
-            factors, regularisation, CONFIDENCE, iterations=_ALS_ITERATIONS, random_state=0
-        )
+        model = AlternatingLeastSquares(factors, regularisation, confidence, iterations=_ALS_ITERATIONS, random_state=0)
         model.fit(csr_matrix(weights), show_progress=False)
     gram = model.item_factors.T @ model.item_factors + regularisation * np.eye(factors)
-    return Als(model.item_factors, gram.astype(np.float32))
+    return Als(model.item_factors, gram.astype(np.float32), np.array(confidence, np.float32))
 
 
 def _fit_neighbours(played: csr_array) -> Neighbours:
@@ -110,7 +104,7 @@ def _fit_svds(tastes: Tastes) -> TertileSvd:
     """An empty tertile gets everyone's model."""
     ratings = ratings_of(tastes.plays)
     parts = [ratings[np.flatnonzero(tastes.tertiles == tertile)] for tertile in range(3)]
-    models = [fit_svd(part if part.nnz else ratings, SvdConfig()) for part in (*parts, ratings)]
+    models = [fit_svd(part if part.nnz else ratings) for part in (*parts, ratings)]
     return TertileSvd(
         np.array([model.artist_biases for model in models], np.float32),
         np.array([model.artist_factors * model.listener_factors.std() for model in models]),

@@ -18,8 +18,6 @@ if TYPE_CHECKING:
 
 Singles = NDArray[np.float32]
 
-CONFIDENCE = 10.0
-
 
 class Taste(NamedTuple):
     """A listener as the rankers see them. Artists are positions in the catalogue."""
@@ -27,9 +25,7 @@ class Taste(NamedTuple):
     played: Ints
     artists: Ints  # the most played of those
     plays: Ints
-    weights: (
-        Singles  # 1 for an artist played as often as is usual for this listener; grows with the logarithm
-    )
+    weights: Singles  # 1 for an artist played as often as is usual for this listener; grows with the logarithm
     tertile: int  # indexes arrays of low, mid, high and everyone, so that unscored (-1) means everyone
 
 
@@ -60,10 +56,11 @@ class Als:
 
     factors: Singles
     gram: Singles  # Y'Y + regularisation * I
+    confidence: Singles  # one number: how much more a weight of 1 counts than an artist not played
 
     def fold_in(self, taste: Taste) -> Singles:
         """Their equation 4: the factors that training would give this listener."""
-        return np.linalg.solve(self._normal(taste), CONFIDENCE * taste.weights @ self.factors[taste.artists])
+        return np.linalg.solve(self._normal(taste), self.confidence * taste.weights @ self.factors[taste.artists])
 
     def scores(self, taste: Taste) -> Singles:
         return self.factors @ self.fold_in(taste)
@@ -71,11 +68,11 @@ class Als:
     def contributions(self, taste: Taste, artists: Ints) -> Singles:
         """Their equation 5: each score as a sum over the listener's own artists, which are the columns."""
         likeness = self.factors[taste.artists] @ np.linalg.solve(self._normal(taste), self.factors[artists].T)
-        return np.asarray(likeness.T * (CONFIDENCE * taste.weights))
+        return np.asarray(likeness.T * (self.confidence * taste.weights))
 
     def _normal(self, taste: Taste) -> Singles:
         own = self.factors[taste.artists]
-        return np.asarray(self.gram + (own.T * (CONFIDENCE * taste.weights - 1)) @ own)
+        return np.asarray(self.gram + (own.T * (self.confidence * taste.weights - 1)) @ own)
 
 
 @dataclass(frozen=True)
@@ -86,7 +83,8 @@ class Neighbours:
     cosines: NDArray[np.float16]  # the same; 0 fills a short list
 
     def scores(self, taste: Taste) -> Floats:
-        return np.bincount(self.nearest[taste.artists].ravel(), self._votes(taste).ravel(), len(self.nearest))
+        voted, votes = self.nearest[taste.artists].ravel(), self._votes(taste).ravel()
+        return np.asarray(np.bincount(voted, votes, len(self.nearest)), np.float64)
 
     def contributions(self, taste: Taste, artists: Ints) -> Floats:
         rows = np.full(len(self.nearest), -1)
@@ -117,7 +115,7 @@ class Spectrum:
     @cached_property
     def _bands(self) -> Singles:
         band = np.minimum(4 * np.arange(len(self.gains)) // len(self.gains), 2)
-        return (band == np.arange(3)[:, None]).astype(np.float32)
+        return np.asarray(band == np.arange(3)[:, None], np.float32)
 
 
 @dataclass(frozen=True)
@@ -133,7 +131,7 @@ class TertileSvd:
         return np.asarray(1 + self.biases[taste.tertile] + self.factors[taste.tertile] @ listener)
 
     def contributions(self, taste: Taste, artists: Ints) -> Singles:
-        return self.factors[taste.tertile, artists] @ self._pulls(taste)
+        return np.asarray(self.factors[taste.tertile, artists] @ self._pulls(taste))
 
     def _pulls(self, taste: Taste) -> Singles:
         """Columns that add up to the listener's factors, by ridge regression on their ratings."""
@@ -147,6 +145,7 @@ class TertileSvd:
 class Rankers:
     catalogue: Catalogue
     als: Als
+    broad_als: Als  # fewer factors and more confidence: it sees scenes rather than artists
     neighbours: Neighbours
     spectrum: Spectrum
     svd: TertileSvd

@@ -25,9 +25,7 @@ _SMALLEST_AUDIENCE = 5  # `niche` gains nothing below this, or chance would fill
 class Recommended(NamedTuple):
     method: Method
     artists: Ints
-    reasons: list[
-        Ints
-    ]  # for each artist: those of the listener's that did most for them; empty unless asked for
+    reasons: list[Ints]  # for each artist: those of the listener's that did most for them; empty unless asked for
 
 
 @dataclass(frozen=True)
@@ -64,9 +62,7 @@ class Recommender:
 
     def to_arrays(self) -> dict[str, np.ndarray]:
         parts = {**vars(self.rankers), "blend": self.blend}
-        arrays = {
-            f"{name}.{f.name}": getattr(part, f.name) for name, part in parts.items() for f in fields(part)
-        }
+        arrays = {f"{name}.{f.name}": getattr(part, f.name) for name, part in parts.items() for f in fields(part)}
         return {**arrays, "methods": self.methods, "cuts": self.cuts}
 
     @classmethod
@@ -89,12 +85,16 @@ class Ranking:
     def top(self, method: Method, count: int) -> Ints:
         """The best artists by one ranker alone."""
         catalogue = self.rankers.catalogue
-        scores = {
-            Method.ALS: lambda: self._als,
-            Method.NEIGHBOURS: lambda: self._votes,
-            Method.POPULAR: lambda: catalogue.listeners[-1],
-            Method.SVD: lambda: self.rankers.svd.scores(self.taste),
-        }[method]()
+        scores: Singles | Floats
+        match method:
+            case Method.ALS:
+                scores = self._als
+            case Method.NEIGHBOURS:
+                scores = self._votes
+            case Method.SVD:
+                scores = self.rankers.svd.scores(self.taste)
+            case _:
+                scores = catalogue.listeners[-1]
         return best_unplayed(catalogue, self.taste, scores * self._discounts if self.niche else scores, count)
 
     def blended(self, blend: Blend, count: int) -> Ints:

@@ -98,9 +98,7 @@ def _shrunk_means(groups: Ints, values: Floats, count: int) -> tuple[Floats, Flo
     return shrunk, usual
 
 
-def _factorise(
-    pairs: csr_array, listeners: Ints, targets: Singles, config: SvdConfig
-) -> tuple[Singles, Singles]:
+def _factorise(pairs: csr_array, listeners: Ints, targets: Singles, config: SvdConfig) -> tuple[Singles, Singles]:
     """Some pairs sit out all but the last epoch, to show how much of what the factors learnt is real."""
     rng = np.random.default_rng(config.seed)
     width = np.float32(0.5 / config.rank**0.25)

@@ -74,14 +74,14 @@ def train(
     trials: list[_Trial] = []
     for tastes, cases in _folds(plays, keys, by, scope):
         shrinkage, als = (shrinkage, fit_als(tastes, shrinkage)) if trials else _tune(tastes, cases)
-        rankers = fit_rankers(tastes, als)
+        rankers = fit_rankers(tastes, als, shrinkage)
         trials += (_try(rankers, case) for case in cases)
     validation = _validate(trials)
 
     scores = mainstreamness(plays, scope)[:, by.index_]
     tastes = tastes_of(plays, keys, tertiles(scores))
     recommender = Recommender(
-        fit_rankers(tastes, fit_als(tastes, shrinkage)),
+        fit_rankers(tastes, fit_als(tastes, shrinkage), shrinkage),
         fit_blend([trial.example for trial in trials]),
         np.array([validation.best(tertile) for tertile in (0, 1, 2, -1)]),
         cuts(scores),
@@ -94,7 +94,7 @@ def _folds(plays: csr_array, keys: Ints, by: Measure, scope: Scope) -> Iterator[
     sampled = np.random.default_rng(0).permutation(plays.shape[0]) < _MOST_TRIALS
     dealt = deal(plays, _FOLDS, seed=1)
     dealt[np.repeat(~sampled, np.diff(plays.indptr))] = -1
-    for fold in range(min(_FOLDS, _MOST_TRIALS // np.count_nonzero(sampled))):
+    for fold in range(min(_FOLDS, _MOST_TRIALS // int(sampled.sum()))):
         known, hidden = only(plays, dealt != fold), only(plays, dealt == fold)
         if not known.nnz:
             continue
@@ -116,9 +116,7 @@ def _tune(tastes: Tastes, cases: list[_Case]) -> tuple[float, Als]:
     def attempt(shrinkage: float) -> tuple[float, float, Als]:
         als = fit_als(tastes, shrinkage)
         lists = (best_unplayed(catalogue, case.taste, als.scores(case.taste), DEPTH) for case in sample)
-        total = sum(
-            ndcg(catalogue.keys[best], case.relevant) for best, case in zip(lists, sample, strict=True)
-        )
+        total = sum(ndcg(catalogue.keys[best], case.relevant) for best, case in zip(lists, sample, strict=True))
         return total, shrinkage, als
 
     best = attempt(_SHRINKAGE)
