@@ -33,7 +33,7 @@ from earsight_models.music.tertiles import tertiles
 SURPRISE_DIVISORS = (1, 20, 50, 200)
 ALS_GRID = [
     {"factors": factors, "regularization": regularisation, "alpha": alpha}
-    for factors, regularisation, alpha in product((32, 64, 128), (10, 30, 60, 100), (1, 2, 4))
+    for factors, regularisation, alpha in product((32, 64, 128), (10, 30, 100, 200), (1, 2, 4, 8))
 ]
 
 
@@ -142,7 +142,7 @@ def _surprise(known: csr_array, hidden: csr_array, rank: int, scale: tuple[float
     """Its predictions for the hidden pairs, and the CPU seconds of its fit."""
     dataset = surprise.Dataset(surprise.Reader(rating_scale=scale))
     columns = (listeners_of(known).tolist(), known.indices.tolist(), known.data.tolist())
-    training_set = dataset.construct_trainset((*rating, None) for rating in zip(*columns, strict=True))
+    training_set = dataset.construct_trainset([(*rating, None) for rating in zip(*columns, strict=True)])
     start = time.process_time()
     model = surprise.SVD(n_factors=rank, random_state=0).fit(training_set)
     seconds = time.process_time() - start

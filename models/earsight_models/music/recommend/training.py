@@ -84,7 +84,7 @@ def train(
         fit_rankers(tastes, fit_als(tastes, shrinkage), shrinkage),
         fit_blend([trial.example for trial in trials]),
         np.array([validation.best(tertile) for tertile in (0, 1, 2, -1)]),
-        cuts(scores),
+        np.nan_to_num(cuts(scores)),  # the cut of an empty tertile is infinite
     )
     return recommender, validation
 
