@@ -4,18 +4,14 @@ One network serves all tertiles and is told the listener's, so they share streng
 It is trained with a softmax over each listener's candidates (ListNet, Cao et al. 2007).
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
+from earsight_models.kernel import Floats, Ints
 from earsight_models.music.recommend.rankers import Rankers, Singles, Taste
-
-if TYPE_CHECKING:
-    from earsight_models.kernel import Floats, Ints
 
 FEATURES = 21
 _HIDDEN = 32

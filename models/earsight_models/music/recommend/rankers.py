@@ -4,17 +4,14 @@ Each holds numbers about artists only. The listener's side is worked out from th
 listen counts at once and nobody is stored. Answering needs numpy alone; `fitting` makes the arrays.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-if TYPE_CHECKING:
-    from earsight_models.kernel import Floats, Ints
+from earsight_models.kernel import Floats, Ints
 
 Singles = NDArray[np.float32]
 

@@ -1,20 +1,15 @@
 """A trained recommender: plays in, artists out."""
 
-from __future__ import annotations
-
-from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple, get_type_hints
+from typing import NamedTuple
 
 import numpy as np
 
+from earsight_models.kernel import Floats, Ints
 from earsight_models.music.recommend.blend import Blend, describe
 from earsight_models.music.recommend.methods import Method
 from earsight_models.music.recommend.rankers import Catalogue, Rankers, Singles, Taste
-
-if TYPE_CHECKING:
-    from earsight_models.kernel import Floats, Ints
 
 _FROM_ALS, _FROM_NEIGHBOURS = 100, 30
 _REASONS = 3
@@ -59,19 +54,6 @@ class Recommender:
         artists = ranking.blended(self.blend, count) if method is Method.BLEND else ranking.top(method, count)
         reasons = ranking.reasons(method, artists) if explain else []
         return Recommended(method, catalogue.keys[artists], [catalogue.keys[own] for own in reasons])
-
-    def to_arrays(self) -> dict[str, np.ndarray]:
-        parts = {**vars(self.rankers), "blend": self.blend}
-        arrays = {f"{name}.{f.name}": getattr(part, f.name) for name, part in parts.items() for f in fields(part)}
-        return {**arrays, "methods": self.methods, "cuts": self.cuts}
-
-    @classmethod
-    def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> Recommender:
-        def load(name: str, kind: Any) -> Any:
-            return kind(*(arrays[f"{name}.{field.name}"] for field in fields(kind)))
-
-        rankers = Rankers(*(load(name, kind) for name, kind in get_type_hints(Rankers).items()))
-        return cls(rankers, load("blend", Blend), arrays["methods"], arrays["cuts"])
 
 
 @dataclass

@@ -1,6 +1,6 @@
 import subprocess
 import sys
-from dataclasses import replace
+from dataclasses import fields, is_dataclass, replace
 
 import numpy as np
 import pytest
@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from scipy.sparse import csr_array
 
+from earsight.packing import pack, unpack
 from earsight_models.music.recommend import blend, fitting
 from earsight_models.music.recommend.methods import Method
 from earsight_models.music.recommend.pairs import row
@@ -19,6 +20,12 @@ from earsight_models.music.simulate import Population, play_counts
 GENRES, ARTISTS_PER_GENRE, LISTENERS = 4, 40, 141
 KEYS = 7 * np.arange(GENRES * ARTISTS_PER_GENRE) - 2**62
 PERSONAL = [Method.BLEND, Method.ALS, Method.NEIGHBOURS]
+
+
+def arrays_of(model):
+    if not is_dataclass(model):
+        return [model]
+    return [array for field in fields(model) for array in arrays_of(getattr(model, field.name))]
 
 
 def genre_of(keys):
@@ -49,7 +56,7 @@ def test_a_new_listener_gets_their_genre_and_the_artists_that_led_to_it(recommen
     own = KEYS[[81, 85, 90]]
     answer = recommender.recommend(own, np.array([9, 5, 2]), method=method, explain=True)
     assert genre_of(answer.artists).tolist() == [2] * 10
-    assert all(0 < len(reasons) and set(reasons) <= set(own) for reasons in answer.reasons)
+    assert all(len(reasons) > 0 and set(reasons) <= set(own) for reasons in answer.reasons)
 
 
 @pytest.mark.parametrize("method", PERSONAL)
@@ -123,13 +130,12 @@ def test_validation_finds_the_personal_methods_better_than_popularity(trained):
 
 
 def test_a_model_is_plain_arrays_with_nothing_per_listener(recommender, plays):
-    stored = recommender.to_arrays()
-    assert all(np.isfinite(array).all() for array in stored.values())
-    assert not any(LISTENERS in array.shape for array in stored.values())
+    assert not any(LISTENERS in array.shape for array in arrays_of(recommender))
+    restored = unpack(pack(recommender, finite=True), Recommender)
     for method in Method:
         before, after = (
             model.recommend(*row(plays, 0, KEYS), 1, method=method).artists.tolist()
-            for model in (recommender, Recommender.from_arrays(stored))
+            for model in (recommender, restored)
         )
         assert before == after
 
@@ -153,7 +159,7 @@ def test_past_the_limits_only_the_top_artists_count_but_none_played_is_recommend
 def test_any_tiny_population_is_offered_every_artist_it_has_not_played(counts):
     counts[0, 0] += 1
     recommender, _ = train(csr_array(counts))
-    assert all(np.isfinite(array).all() for array in recommender.to_arrays().values())
+    assert all(np.isfinite(array).all() for array in arrays_of(recommender))
     for method in Method:
         for own in counts:
             answer = recommender.recommend(np.flatnonzero(own), own[own > 0], method=method, explain=True)
