@@ -33,6 +33,11 @@ class Columns:
     def met_by(self, roles: Collection[str]) -> bool:
         return all(any(role in roles for role in need.split("|")) for need in self.needs)
 
+    def by_role(self, chosen: Mapping[str, str]) -> dict[str, str]:
+        """Lets the user call a role by any of its usual headings: `user` for `listener`."""
+        roles = {name: role for role, names in self.headings.items() for name in names.split()}
+        return {name if name in self.headings else roles.get(key(name), name): at for name, at in chosen.items()}
+
     def renamed(self, chosen: Mapping[str, str]) -> "Columns":
         """With the user's own headings, which come first and are all needed."""
         own = {role: key(heading) for role, heading in chosen.items()}

@@ -17,6 +17,7 @@ from earsight.files.sources import HEAD_BYTES, Source
 
 DELIMITERS = "\t;,| "
 HEAD_ROWS = 100
+_TAIL_ROWS = 20
 _LINE = re.compile(rb"[^\r\n]+")
 _REQUOTED = r'^"(?:[^"]*""[^"]*)+"$'
 
@@ -37,7 +38,7 @@ class HeadRow:
 
 def head_rows(head: bytes, delimiter: str) -> list[HeadRow]:
     """The first lines that have two cells or more, which leaves out titles, comments and blank rows."""
-    rows = []
+    rows: list[HeadRow] = []
     for line in _LINE.finditer(head):
         text = line[0].decode("utf-8-sig", errors="replace")
         if line.end() == HEAD_BYTES or len(rows) == HEAD_ROWS:
@@ -73,10 +74,10 @@ class Delimited:
         """Tables of text; with `integers`, of int64 wherever a whole block allows it."""
         text = blocks(source, self.start)
         for block in Quoting(self.delimiter, self.width).mended(text) if self.quoted else text:
-            rows, misfits = self._parse(block)
-            if misfits and block.endswith(misfits[-1].encode()) and self._cells(misfits[-1]) < self.width:
+            if not block.endswith((b"\n", b"\r")) and self._ends_cut(block):
                 source.ended_mid_record()
-                block = block.removesuffix(misfits.pop().encode())
+                block = block[: block.rfind(b"\n") + 1] + b"\n"
+            rows, misfits = self._parse(block)
             if any(self._refit(line) != line for line in misfits):
                 refits = {line.encode(): self._refit(line).encode() for line in misfits}
                 rows, misfits = self._parse(b"\n".join(refits.get(row, row) for row in block.splitlines()))
@@ -120,6 +121,17 @@ class Delimited:
             ),
         )
         return pa.table({role: rows[str(position)] for role, position in self.positions.items()}), misfits
+
+    def _ends_cut(self, block: bytes) -> bool:
+        """Whether the last row lacks cells, or the end of a value that is as long in every row, like a time."""
+        *above, last = block[-HEAD_BYTES:].decode(errors="replace").splitlines()[-_TAIL_ROWS:]
+        starts_above = (self.quoted and last.count('"') % 2) or (not above and len(block) > HEAD_BYTES)
+        if starts_above or not last.strip(DELIMITERS):
+            return False
+        lengths = {len(line.rpartition(self.delimiter)[2]) for line in above if line}
+        fixed = lengths.pop() if len(lengths) == 1 and len(above) > 2 else 0
+        cell = last.rpartition(self.delimiter)[2]
+        return self._cells(last) < self.width or (fixed >= 10 and cell[:1].isdigit() and len(cell) < fixed)
 
     def _cells(self, line: str) -> int:
         return (re.sub(r'"[^"]*"', "", line) if self.quoted else line).count(self.delimiter) + 1

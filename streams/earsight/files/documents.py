@@ -54,11 +54,12 @@ class Records:
 def outline(head: bytes) -> dict[Records, list[str]]:
     """The keys that a file's first objects have, by place, outermost first. Empty unless it is JSON."""
     text = head.removeprefix(codecs.BOM_UTF8).lstrip()
-    if not text.startswith((b"{", b"[")):
-        return {}
     lines = [line.rstrip() for line in text.split(b"\n", _OUTLINE_LINES)[:_OUTLINE_LINES]]
     objects = [line for line in lines if line.startswith(b"{") and line.endswith(b"}")]
-    by_line = text.startswith(b"{") and bool(objects)
+    in_array = any(line.startswith(b"[") or line.endswith((b"[", b"},")) for line in lines)
+    by_line = bool(objects) and not in_array
+    if not by_line and not text.startswith((b"{", b"[")):
+        return {}
     keys: dict[str, dict[str, None]] = {}
     budget = _OUTLINE_TOKENS // len(objects) if by_line else _OUTLINE_TOKENS
     for piece in objects if by_line else [text]:
@@ -80,10 +81,8 @@ def json_lines(source: Source, decode: Callable[[bytes], Any] | None = None) -> 
         for line in lines:
             try:
                 values.append((decode or loads)(line))
-            except (ValueError, RecursionError) as error:
-                if isinstance(error, msgspec.ValidationError):
-                    source.skip("invalid record")
-                elif line is lines[-1] and line.strip() and block.endswith(line):
+            except (ValueError, RecursionError):
+                if line is lines[-1] and line.strip() and block.endswith(line):
                     source.ended_mid_record()
                 elif line.strip():
                     source.skip("malformed JSON")

@@ -9,7 +9,7 @@ from earsight.files.sources import Source
 
 BLOCK_BYTES = 1 << 23
 MAX_LINE_BYTES = 1 << 25
-NOT_UTF8 = "is not UTF-8 text. Save it as UTF-8"
+NOT_UTF8 = "it is not UTF-8 text. If it holds data, save it as UTF-8"
 
 
 def blocks(source: Source, start: int = 0, *, utf8: bool = True) -> Iterator[bytes]:
@@ -37,4 +37,4 @@ def _checked(source: Source, block: bytes, utf8: bool) -> bytes:
             pa.array([block], pa.large_binary()).cast(pa.large_string())
         except pa.ArrowInvalid:
             raise source.error(NOT_UTF8) from None
-    return block.removeprefix(codecs.BOM_UTF8)
+    return (block if b"\n" in block else block.replace(b"\r", b"\n")).removeprefix(codecs.BOM_UTF8)

@@ -38,6 +38,10 @@ class PassOver(Exception):
     """Raised by a format that knows a file, and knows that it adds nothing."""
 
 
+class Copy(Exception):
+    """Raised for a file whose data another file of the same replay already brings."""
+
+
 @dataclass(frozen=True)
 class Table:
     """A table found in a file: the heading of each role that it has, and its rows under those roles."""
@@ -49,7 +53,19 @@ class Table:
         return role in self.headings
 
     def rows(self, source: Source) -> Iterator[pa.Table]:
-        return (rows for rows in map(without_blank_rows, self.reader(source)) if rows.num_rows)
+        empty = True
+        for rows in map(without_blank_rows, self.reader(source)):
+            if rows.num_rows:
+                empty = False
+                yield rows
+        if empty and source.alone and not source.skipped:
+            raise source.error("is empty: it has a header but no rows")
+
+    def first_rows(self, source: Source) -> pa.Table:
+        """For a format that must see values to be sure how to read them."""
+        for rows in self.rows(source):
+            return rows
+        raise PassOver("it has a header but no rows")
 
 
 class Probe:
@@ -71,10 +87,9 @@ class Probe:
 
     def table(self, columns: Columns) -> Table | None:
         """The CSV, JSON or Parquet table whose header has these columns."""
-        if self._parquet is not None:
-            if at := columns.match(self._parquet):
-                headings = {role: self._parquet[position] for role, position in at.items()}
-                return Table(headings, partial(typed.parquet_rows, headings))
+        if self._parquet and (at := columns.match(self._parquet)):
+            headings = {role: self._parquet[position] for role, position in at.items()}
+            return Table(headings, partial(typed.parquet_rows, headings))
         for place, keys in self.json.items():
             if (place.path or "").count("item") <= 1 and (at := columns.match(keys)):
                 headings = {role: keys[position] for role, position in at.items()}
@@ -104,9 +119,7 @@ class Probe:
                 above = rows[: rows.index(fitting[0])]
                 width = max(usual_width(fitting), len(patterns))
                 if not any(_is_header(row) and row.filled >= len(patterns) for row in above):
-                    start = next(
-                        (row for row in above if len(row.cells) >= max(3, width - 1)), fitting[0]
-                    ).start
+                    start = next((row for row in above if len(row.cells) >= min(3, width)), fitting[0]).start
                     layout = Delimited(delimiter, start, width, at, is_quoted(delimiter, rows), integers)
                     return Table(dict.fromkeys(at, ""), layout)
         return None
@@ -124,6 +137,7 @@ class Probe:
 
     def chosen(self, columns: Columns, chosen: Mapping[str, str]) -> Table | None:
         """As `table`, but with the headings or positions that the user gave in `--columns`."""
+        chosen = columns.by_role(chosen)
         if not set(chosen) <= set(columns.headings):
             return None
         if chosen and all(column.isdecimal() and int(column) > 0 for column in chosen.values()):
@@ -137,17 +151,20 @@ class Probe:
             self._rows[delimiter] = head_rows(self.source.head, delimiter) if is_text else []
         return self._rows[delimiter]
 
-    def why_unknown(self) -> str:
-        head = self.source.head
-        if not head.decode("utf-8-sig", errors="replace").strip():
+    def why_unreadable(self) -> str | None:
+        """Why no format at all could be in this file, if that is so."""
+        if not self._text:
             return "the file is empty"
-        if self._parquet is not None or self.json:
-            fields = self._parquet or next(iter(self.json.values()), [])
-            return f"its layout is unknown (its fields are {', '.join(fields)[:100]})"
-        if b"\0" in head[:1024]:
-            return NOT_UTF8
-        first_line = head.decode("utf-8-sig", errors="replace").strip().splitlines()[0]
-        return f"its layout is unknown (it starts {first_line[:60]!r})"
+        return NOT_UTF8 if self._parquet is None and "\0" in self._text[:1024] else None
+
+    def glimpse(self) -> str:
+        if fields := self._parquet or next(iter(self.json.values()), None):
+            return f"its fields are {', '.join(fields)[:100]!r}"
+        return f"it starts {self._text.splitlines()[0][:60]!r}"
+
+    @cached_property
+    def _text(self) -> str:
+        return self.source.head.decode("utf-8-sig", errors="replace").strip()
 
     @cached_property
     def _parquet(self) -> list[str] | None:

@@ -12,7 +12,8 @@ import zipfile
 import zlib
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import IO, Any
 
@@ -25,7 +26,7 @@ MAX_WRAPPINGS = 6
 MAX_EXPANSION = 500
 FREE_EXPANSION_BYTES = 1 << 28
 
-_COMPRESSIONS: dict[bytes, Callable[[IO[bytes]], Any]] = {
+_COMPRESSIONS: dict[bytes, Callable[[Any], Any]] = {
     rb"\x1f\x8b": gzip.open,
     rb"BZh[1-9](1AY&SY|\x17rE8P)": bz2.open,
     rb"\xfd7zXZ\x00": lzma.open,
@@ -37,6 +38,14 @@ _DAMAGE = (OSError, EOFError, RuntimeError, zlib.error, lzma.LZMAError, zipfile.
 MEND = "Download or copy it again, then replay it: what was already read counts once"
 
 
+@dataclass
+class Disk:
+    """A file on disk, and how many more bytes may come out of it."""
+
+    file: IO[bytes]
+    allowance: int
+
+
 class Source(io.RawIOBase):
     """One file's bytes, which can be read once. `head` shows their start without using it up.
 
@@ -44,21 +53,22 @@ class Source(io.RawIOBase):
     `is_log` for a file written as its events happened, which ends wherever its program was stopped.
     """
 
-    def __init__(self, name: str, stream: IO[bytes], *, alone: bool, disk: IO[bytes], limit: int) -> None:
+    def __init__(self, name: str, stream: IO[bytes], *, alone: bool, disk: Disk) -> None:
         self.name = name
         self.alone = alone
         self.disk = disk
-        self.limit = limit
         self.is_log = False
         self.skipped: Counter[str] = Counter()
         self._stream = stream
+        self._copy: IO[bytes] | None = None
         self.bytes_read = 0
         self.head = self._unread = self._pull(HEAD_BYTES)
 
     @property
     def stem(self) -> str:
         """The file's name without its folders and extensions."""
-        return re.sub(r"(?i)(\.[a-z]{3,7})?(\.(gz|bz2|xz|zst))*$", "", PurePosixPath(self.name).name)
+        name = PurePosixPath(self.name).name.encode(errors="replace").decode()
+        return re.sub(r"(?i)(\.[a-z]{3,7})?(\.(gz|bz2|xz|zst))*$", "", name)
 
     def error(self, cause: str) -> BadInput:
         return BadInput(f"{self.name}: {cause}")
@@ -81,24 +91,26 @@ class Source(io.RawIOBase):
         start, self._unread = self._unread[:size], self._unread[size:]
         return start + self._pull(size - len(start))
 
-    @contextmanager
-    def random_access(self) -> Iterator[IO[bytes]]:
+    def random_access(self) -> IO[bytes]:
         """The same bytes, seekable: the file itself if it lies on disk, else a temporary copy."""
-        if self._stream is self.disk:
-            yield self.disk
-        else:
-            with tempfile.TemporaryFile() as copy:
-                shutil.copyfileobj(self, copy)
-                yield copy
+        if self._stream is self.disk.file:
+            return self._stream
+        if self._copy is None:
+            self._copy = tempfile.TemporaryFile()  # noqa: SIM115 (closed with the source)
+            shutil.copyfileobj(self, self._copy)
+        return self._copy
 
-    def inner(self, name: str, stream: IO[bytes], *, alone: bool) -> "Source":
-        return Source(name, stream, alone=alone, disk=self.disk, limit=self.limit)
+    def close(self) -> None:
+        if self._copy:
+            self._copy.close()
+        super().close()
 
     def _pull(self, size: int) -> bytes:
         with _damage_reported(self.name):
             data = self._stream.read(size) if size else b""
         self.bytes_read += len(data)
-        if self.bytes_read > self.limit:
+        self.disk.allowance -= len(data)
+        if self.disk.allowance < 0:
             raise self.error(f"expands to over {MAX_EXPANSION} times its size. Unpack it first")
         return data
 
@@ -142,40 +154,48 @@ def disk_files(paths: Iterable[Path]) -> dict[Path, bool]:
 def sources(path: Path, *, named: bool = True) -> Iterator[Source]:
     """The plain files inside one file on disk. Each can be read until the next is asked for."""
     try:
-        disk = path.open("rb")
+        file = path.open("rb")
     except OSError as error:
         raise BadInput(f"{path}: cannot be read ({error.strerror})") from None
-    with disk:
+    with file:
         size = path.stat().st_size
         if not size and path.suffix.lower() in _NEVER_EMPTY:
             raise BadInput(f"{path}: the file is empty. {MEND}")
-        limit = max(FREE_EXPANSION_BYTES, MAX_EXPANSION * size)
-        yield from _unwrap(Source(str(path), disk, alone=named, disk=disk, limit=limit), depth=0)
+        disk = Disk(file, max(FREE_EXPANSION_BYTES, MAX_EXPANSION * size))
+        yield from _unwrap(Source(str(path), file, alone=named, disk=disk), depth=0)
 
 
 def _unwrap(source: Source, depth: int) -> Iterator[Source]:
     if depth > MAX_WRAPPINGS:
         raise source.error(f"has over {MAX_WRAPPINGS} layers of archives and compression. Unpack it first")
-    stream: Any = source
+    with source:
+        members = _members(source)
+        if members is None:
+            yield source
+        for name, stream in members or ():
+            inner = Source(name, stream, alone=source.alone and name == source.name, disk=source.disk)
+            yield from _unwrap(inner, depth + 1)
+
+
+def _members(source: Source) -> Iterable[tuple[str, IO[bytes]]] | None:
     for magic, decompress in _COMPRESSIONS.items():
         if re.match(magic, source.head):
-            yield from _unwrap(source.inner(source.name, decompress(stream), alone=source.alone), depth + 1)
-            return
+            return [(source.name, decompress(source))]
     if source.head.startswith((b"PK\x03\x04", b"PK\x05\x06")):
         members = _zip_members(source)
     elif source.head[257:263] in (b"ustar\0", b"ustar "):
         members = _tar_members(source)
     else:
-        yield source
-        return
-    for name, member in members:
-        if not any(_hidden(part) for part in PurePosixPath(name).parts):
-            yield from _unwrap(source.inner(f"{source.name}/{name}", member, alone=False), depth + 1)
+        return None
+    return (
+        (f"{source.name}/{name}", member)
+        for name, member in members
+        if not any(_hidden(part) for part in PurePosixPath(name).parts)
+    )
 
 
 def _zip_members(source: Source) -> Iterator[tuple[str, IO[bytes]]]:
-    with _damage_reported(source.name), ExitStack() as stack:
-        archive = stack.enter_context(zipfile.ZipFile(stack.enter_context(source.random_access())))
+    with _damage_reported(source.name), zipfile.ZipFile(source.random_access()) as archive:
         if "xl/workbook.xml" in archive.namelist() and source.alone:
             raise source.error("is an Excel workbook. Save its sheet as CSV UTF-8")
         for entry in archive.infolist():

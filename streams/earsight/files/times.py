@@ -52,9 +52,7 @@ def instants(source: Source, column: pa.ChunkedArray, order: DateOrder | None = 
     afternoon = _true(pc.starts_with(half, "p", ignore_case=True))
     hours = np.where(_true(pc.not_equal(half, "")), hours % 12 + 12 * afternoon, hours)
     west = np.where(_true(pc.starts_with(zone_hour, "-")), -1, 1)
-    zone_s = west * (
-        3600 * np.abs(np.nan_to_num(numbers(zone_hour))) + 60 * np.nan_to_num(numbers(zone_minute))
-    )
+    zone_s = west * (3600 * np.abs(np.nan_to_num(numbers(zone_hour))) + 60 * np.nan_to_num(numbers(zone_minute)))
     clock_s = 3600 * hours + 60 * np.nan_to_num(numbers(minute)) + np.nan_to_num(numbers(second))
     seconds = np.where(hours <= 24, _midnights(source, day, order) + clock_s - zone_s, np.nan)
     dated = ~np.isnan(seconds)
@@ -90,17 +88,15 @@ def _epoch_seconds(source: Source, column: pa.ChunkedArray) -> Floats:
             f"the time {values[serial][0]} looks like a spreadsheet's day number. "
             "Format the column as a date and time, and save it again"
         )
-    return values / np.select([values < 1e11, values < 1e14, values < 1e17], [1, 1e3, 1e6], 1e9)
+    per_second: Floats = np.select([values < 1e11, values < 1e14, values < 1e17], [1, 1e3, 1e6], 1e9)
+    return values / per_second
 
 
 def _midnights(source: Source, days: pa.ChunkedArray, order: DateOrder | None) -> Floats:
     """Parses each distinct date once: a history has far fewer days than rows."""
     coded = days.combine_chunks().dictionary_encode()
     parsed = [_day(source, written, order) for written in coded.dictionary.to_pylist()]
-    return (
-        numbers(pa.chunked_array([pa.array(parsed, pa.date32()).take(coded.indices).cast(pa.int32())]))
-        * 86400
-    )
+    return numbers(pa.chunked_array([pa.array(parsed, pa.date32()).take(coded.indices).cast(pa.int32())])) * 86400
 
 
 def _day(source: Source, written: str, order: DateOrder | None) -> date | None:

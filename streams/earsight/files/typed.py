@@ -42,8 +42,7 @@ def _parquet(source: Source) -> Iterator[Any]:
     import pyarrow.parquet
 
     try:
-        with source.random_access() as file:
-            yield pyarrow.parquet.ParquetFile(file, buffer_size=1 << 20, pre_buffer=False)
+        yield pyarrow.parquet.ParquetFile(source.random_access(), buffer_size=1 << 20, pre_buffer=False)
     except (pa.ArrowException, OSError) as error:
         raise source.error(f"the Parquet file is truncated or damaged ({error}). {MEND}") from None
 
@@ -60,7 +59,6 @@ def _texts(values: list[Any]) -> pa.Array:
     with suppress(pa.ArrowException, UnicodeError):
         return pa.array(values, pa.string())
     cells = [
-        value.encode(errors="replace") if isinstance(value, str) else msgspec.json.encode(value)
-        for value in values
+        value.encode(errors="replace") if isinstance(value, str) else msgspec.json.encode(value) for value in values
     ]
     return pa.array(cells, pa.string(), mask=pa.array([value is None for value in values]))

@@ -97,9 +97,7 @@ class _Runs:
         kind = self._kinds.setdefault((rows.schema, template), _Kind(rows.schema, template))
         for page in _sorted(rows).to_batches(_PAGE_ROWS):
             offset = self._file.tell()
-            self._pages.append(
-                _Page(kind, page["due_s"][0].as_py(), offset, self._file.write(page.serialize()))
-            )
+            self._pages.append(_Page(kind, page["due_s"][0].as_py(), offset, self._file.write(page.serialize())))
 
     def merged(self) -> Iterator[dict[_Kind, pa.Table]]:
         """Sorted tables, each no earlier than those before, with `due_s` counted from the replay's start."""

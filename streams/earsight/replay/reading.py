@@ -7,7 +7,7 @@ from pathlib import Path
 from earsight.errors import BadInput
 from earsight.files.notes import FileNote, Skipped
 from earsight.files.options import ReadOptions
-from earsight.files.probe import Format, PassOver, Probe, Reader
+from earsight.files.probe import Copy, Format, PassOver, Probe, Reader
 from earsight.files.sources import Source, disk_files, sources
 from earsight.gaze.formats import catalog as gaze
 from earsight.gaze.formats.native import GazeEvents
@@ -20,8 +20,6 @@ Data = MusicTable | GazeEvents
 Item = Data | Skipped | FileNote
 Progress = Callable[[int, int], None]
 
-_ADVICE = "Earsight's docs/formats.md lists the layouts it knows; for another table, name its --columns"
-
 
 @dataclass(frozen=True)
 class _Plan:
@@ -29,17 +27,15 @@ class _Plan:
     reader: Reader[Data] | None
 
 
-def read(
-    paths: Iterable[Path], options: ReadOptions | None = None, progress: Progress | None = None
-) -> Iterator[Item]:
+def read(paths: Iterable[Path], options: ReadOptions | None = None, progress: Progress | None = None) -> Iterator[Item]:
     """A note for each file, then the data. `progress` is told the bytes done and the bytes in all.
 
     Every file is recognised before the first item, so that an unknown layout fails with nothing written.
     """
-    paths = list(paths)
-    formats = _formats(options or ReadOptions())
+    paths, options = list(paths), options or ReadOptions()
+    formats = _formats(options)
     plans = {
-        path: [_plan(source, formats) for source in sources(path, named=named)]
+        path: [_plan(source, formats, options) for source in sources(path, named=named)]
         for path, named in disk_files(paths).items()
     }
     for path in paths:
@@ -57,7 +53,7 @@ def read(
                 if isinstance(data, GazeEvents) or data.rows.num_rows:
                     yield data
                 yield from _skipped(source)
-                position = max(position, source.disk.tell())
+                position = max(position, source.disk.file.tell())
                 report(done + min(position, size), total)
             yield from _skipped(source)
         done += size
@@ -76,31 +72,45 @@ def _formats(options: ReadOptions) -> list[Format[Data]]:
     return formats
 
 
-def _plan(source: Source, formats: Sequence[Format[Data]]) -> _Plan:
+def _plan(source: Source, formats: Sequence[Format[Data]], options: ReadOptions) -> _Plan:
     probe = Probe(source)
     try:
         for each in formats:
             if reader := each.recognise(probe):
-                return _Plan(
-                    FileNote(source.name, each.name, "; ".join([each.title, *probe.remarks])), reader
-                )
+                note = FileNote(source.name, each.name, "; ".join([each.title, *probe.remarks]))
+                return _Plan(note, reader)
+    except Copy as copy:
+        return _Plan(FileNote(source.name, None, str(copy)), lambda source: iter(()))
     except PassOver as reason:
-        return _Plan(FileNote(source.name, None, str(reason)), None)
+        cause, advice = str(reason), ""
+    else:
+        cause = probe.why_unreadable() or f"its layout is unknown ({probe.glimpse()})"
+        advice = "" if probe.why_unreadable() else f". {_advice(options)}"
     if source.alone:
-        why = probe.why_unknown()
-        raise source.error(f"{why}. {_ADVICE}" if "layout" in why else why)
-    return _Plan(FileNote(source.name, None, probe.why_unknown()), None)
+        raise source.error(cause + advice)
+    return _Plan(FileNote(source.name, None, cause), None)
+
+
+def _advice(options: ReadOptions) -> str:
+    if options.format:
+        return f"It is not in the format {options.format}"
+    if options.columns:
+        return (
+            "--columns needs the roles artist and time, artist and plays, or time, x and y; "
+            "either all by a heading that the file has, or all by position"
+        )
+    return "If it is a table, say what its columns hold, as in --columns artist=Band,time=When"
 
 
 def _require_data(path: Path, plans: dict[Path, list[_Plan]]) -> None:
-    """Whatever the user named must hold something to replay, unless it repeats another path."""
-    inside = [plan for file, found in plans.items() if file.is_relative_to(path) for plan in found]
-    if any(plan.reader or plan.note.detail.startswith("it is a copy") for plan in inside):
-        return
-    if inside:
-        first = inside[0].note
-        raise BadInput(f"{path}: holds no listens or gaze ({first.file}: {first.detail}). {_ADVICE}")
-    if path in plans or not disk_files([path]):
+    """A folder or archive that the user named must hold something to replay."""
+    files = [path] if path in plans else [file for file in plans if file.is_relative_to(path)]
+    inside = [plan for file in files for plan in plans[file]]
+    if inside and not any(plan.reader for plan in inside):
+        notes = "; ".join(f"{plan.note.file}: {plan.note.detail}" for plan in inside[:3])
+        raise BadInput(f"{path}: holds no listens or gaze. {notes}")
+    # A path with no plans may just be another name for one that has them.
+    if not inside and (files or not disk_files([path])):
         raise BadInput(f"{path}: is empty")
 
 

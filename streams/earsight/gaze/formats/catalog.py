@@ -23,11 +23,9 @@ _TRACKERS = (
 def formats(options: ReadOptions) -> list[Format[GazeEvents]]:
     tasks = read_task_table(options.tasks) if options.tasks else []
 
-    def recognise(
-        describe: Callable[[ReadOptions, Probe], Trace | None], probe: Probe
-    ) -> Reader[GazeEvents] | None:
+    def recognise(describe: Callable[[ReadOptions, Probe], Trace | None], probe: Probe) -> Reader[GazeEvents] | None:
         trace = describe(options, probe)
-        return trace and partial(read_trace, trace, options, tasks)
+        return partial(read_trace, trace, options, tasks) if trace else None
 
     return [
         Format("gaze-events", "Earsight gaze events", partial(native.events, options)),

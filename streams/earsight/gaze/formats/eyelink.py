@@ -16,9 +16,7 @@ from earsight.gaze.formats.eyes import Floats, Screen, gaze, point
 from earsight.gaze.formats.recordings import Trace
 from earsight.gaze.formats.trace import Cue, Origin, Stretch
 
-_SIGNATURE = re.compile(
-    rb"(?m)^(\xef\xbb\xbf)?(\*\* (CONVERTED FROM|TYPE: EDF)|START\s+[\d.]+\s+(LEFT|RIGHT)\s)"
-)
+_SIGNATURE = re.compile(rb"(?m)^(\xef\xbb\xbf)?(\*\* (CONVERTED FROM|TYPE: EDF)|START\s+[\d.]+\s+(LEFT|RIGHT)\s)")
 _SAMPLE = r"^\d[\d.]*[ \t]"
 _CONTROL = r"^(START\s|SAMPLES\s|MSG\s.*(TRIALID|TRIAL_RESULT|(DISPLAY|GAZE)_COORDS))"
 # A message may give, after its own time, how many milliseconds late it was sent.

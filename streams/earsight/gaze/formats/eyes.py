@@ -48,9 +48,7 @@ def in_pixels(shares: Floats, screen: Screen) -> Floats:
 def gazepoint_gaze(fields: Mapping[str, Values], screen: Screen) -> Floats:
     """The filtered point `FPOG` serves only where the tracker was not asked for any other."""
     absent = fields["TIME"] * np.nan
-    left, right, best, filtered = (
-        point(*(fields.get(f"{eye}POG{part}", absent) for part in "XYV")) for eye in "LRBF"
-    )
+    left, right, best, filtered = (point(*(fields.get(f"{eye}POG{part}", absent) for part in "XYV")) for eye in "LRBF")
     unfiltered = np.any([np.isfinite(fields.get(f"{eye}POGX", absent)) for eye in "LRB"], axis=0)
     return in_pixels(gaze(left, right, np.where(unfiltered, best, filtered)), screen)
 
@@ -69,10 +67,12 @@ def gazepoint_sample(message: str, screen: Screen) -> Sample | None:
 
 def tobii_sample(fields: Mapping[str, Any], screen: Screen) -> Sample | None:
     """From the dictionary that the Tobii Pro SDK passes to a gaze callback, on the device's clock."""
-    left, right = (
-        point(*fields[f"{eye}_gaze_point_on_display_area"], fields[f"{eye}_gaze_point_validity"])
-        for eye in ("left", "right")
-    )
+
+    def seen(eye: str) -> Floats:
+        x, y = fields[f"{eye}_gaze_point_on_display_area"]
+        return point(_number(x), _number(y), fields[f"{eye}_gaze_point_validity"])
+
+    left, right = seen("left"), seen("right")
     return _sample(_number(fields.get("device_time_stamp")) / 1000, in_pixels(gaze(left, right), screen))
 
 

@@ -80,6 +80,4 @@ def _tasks(rows: pa.Table) -> pa.ChunkedArray | None:
 def _reported_screen(head: str) -> Screen | None:
     reply = re.search(r'<ACK ID="SCREEN_SIZE"[^>]*', head)
     sides = [gazepoint_attributes(reply[0]).get(side, "") for side in ("WIDTH", "HEIGHT")] if reply else [""]
-    return (
-        (int(sides[0]), int(sides[1])) if all(re.fullmatch(r"[1-9]\d{0,4}", side) for side in sides) else None
-    )
+    return (int(sides[0]), int(sides[1])) if all(re.fullmatch(r"[1-9]\d{0,4}", side) for side in sides) else None

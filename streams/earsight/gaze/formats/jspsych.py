@@ -53,9 +53,11 @@ class _Target(msgspec.Struct):
 
 def jspsych(options: ReadOptions, probe: Probe) -> Trace | None:
     found = probe.table(_COLUMNS)
-    if found and "gaze" not in found and not probe.json:
+    if found is None:
+        return None
+    if "gaze" not in found and not probe.json:
         raise PassOver("it is jsPsych data without a webgazer_data column")
-    return found and Trace(lambda source: _stretches(source, found), "webcam")
+    return Trace(lambda source: _stretches(source, found), "webcam")
 
 
 def _stretches(source: Source, found: Table) -> Iterator[Stretch]:
@@ -89,7 +91,7 @@ def _stretches(source: Source, found: Table) -> Iterator[Stretch]:
 def _trials(source: Source, found: Table) -> Iterator[tuple[dict[str, str], dict[str, float]]]:
     for rows in found.rows(source):
         cells = {role: text(rows[role]).to_pylist() for role in rows.column_names}
-        values = {role: numbers(rows[role]).tolist() for role in _NUMBERS if role in cells}
+        values = {role: numbers(rows[role], whole=True).tolist() for role in _NUMBERS if role in cells}
         if "correct" in cells:
             values["correct"] = flags(rows["correct"]).tolist()
         absent = dict.fromkeys((*_NUMBERS, "correct"), math.nan)

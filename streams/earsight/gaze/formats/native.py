@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import compress
+from typing import Any
 
 import msgspec
 
@@ -12,6 +14,8 @@ from earsight.files.sources import Source
 from earsight.gaze.events import GazeEvent, Samples
 
 CHUNK_SAMPLES = 2000
+NO_TIME = "sample without a time"
+_SAMPLE_FIELDS = ("t_ms", "x", "y")
 _BATCH_SAMPLES = 50_000
 _decoder: msgspec.json.Decoder[GazeEvent] = msgspec.json.Decoder(GazeEvent)
 
@@ -31,14 +35,12 @@ def events(options: ReadOptions, probe: Probe) -> Reader[GazeEvents] | None:
         probe.remarks.append("names its own workers, screens and tasks, so the options do not apply")
 
     def decoded(source: Source) -> Iterator[GazeEvent]:
-        if records.path is None:
-            yield from json_lines(source, _decode)
-            return
-        for record in records(source):
+        value: Any
+        for value in records(source) if records.path is not None else json_lines(source, _decode):
             try:
-                yield msgspec.convert(record, GazeEvent)
+                yield value if isinstance(value, GazeEvent) else _mended(source, value)
             except msgspec.ValidationError:
-                source.skip("invalid record")
+                source.skip("invalid gaze event")
 
     return lambda source: batched(decoded(source))
 
@@ -68,9 +70,20 @@ def _chunks(event: Samples) -> list[Samples]:
     return [part(event, start, start + CHUNK_SAMPLES) for start in range(0, len(event.t_ms), CHUNK_SAMPLES)]
 
 
-def _decode(line: bytes) -> GazeEvent:
+def _decode(line: bytes) -> Any:
     try:
         return _decoder.decode(line)
     except msgspec.DecodeError:
-        event: GazeEvent = msgspec.convert(loads(line), GazeEvent)
-        return event
+        return loads(line)
+
+
+def _mended(source: Source, fields: Any) -> GazeEvent:
+    """Takes numbers written as text, and leaves out only those of an event's samples that have no time."""
+    columns = [fields.get(name) for name in _SAMPLE_FIELDS] if isinstance(fields, dict) else [None]
+    lists = [column for column in columns if isinstance(column, list)]
+    if len(lists) == len(_SAMPLE_FIELDS) and len({len(column) for column in lists}) == 1:
+        timed = [t_ms is not None and t_ms == t_ms for t_ms in lists[0]]
+        source.skip(NO_TIME, timed.count(False))
+        fields = fields | {name: list(compress(fields[name], timed)) for name in _SAMPLE_FIELDS}
+    event: GazeEvent = msgspec.convert(fields, GazeEvent, strict=False)
+    return event

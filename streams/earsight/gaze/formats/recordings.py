@@ -13,7 +13,7 @@ from earsight.files.sources import Source
 from earsight.gaze import events
 from earsight.gaze.events import MAX_ABS_T_MS, MAX_ANSWER_CHARS, GazeEvent
 from earsight.gaze.formats.eyes import Floats
-from earsight.gaze.formats.native import CHUNK_SAMPLES, GazeEvents, batched
+from earsight.gaze.formats.native import CHUNK_SAMPLES, NO_TIME, GazeEvents, batched
 from earsight.gaze.formats.task_table import TaskRow
 from earsight.gaze.formats.trace import NO_SAMPLES, Cue, Origin, Stretch
 
@@ -33,9 +33,7 @@ class Trace:
     shared: bool = False
 
 
-def read_trace(
-    trace: Trace, options: ReadOptions, tasks: list[TaskRow], source: Source
-) -> Iterator[GazeEvents]:
+def read_trace(trace: Trace, options: ReadOptions, tasks: list[TaskRow], source: Source) -> Iterator[GazeEvents]:
     def stream() -> Iterator[GazeEvent]:
         recordings: dict[Origin, _Recording] = {}
         for stretch in trace.stretches(source):
@@ -63,16 +61,10 @@ class _Recording:
         self, source: Source, trace: Trace, origin: Origin, options: ReadOptions, tasks: list[TaskRow]
     ) -> None:
         self._source, self._trace, self._origin = source, trace, origin
-        self._worker = (
-            (origin.worker or options.worker) if trace.shared else (options.worker or origin.worker)
-        )
+        self._worker = (origin.worker or options.worker) if trace.shared else (options.worker or origin.worker)
         self._screen = origin.screen or options.screen
         names = (None, origin.name, source.stem, source.name.rsplit("/", 1)[-1])
-        rows = [
-            row
-            for row in tasks
-            if row.recording in names and row.worker in (None, self._worker or row.worker)
-        ]
+        rows = [row for row in tasks if row.recording in names and row.worker in (None, self._worker or row.worker)]
         self._described = {row.cue.task: row.cue for row in rows if not row.timed}
         self._schedule = deque(_schedule([row for row in rows if row.timed]))
         self._own_cues = not self._schedule
@@ -90,14 +82,11 @@ class _Recording:
         self._screen = stretch.origin.screen or self._screen
         cue, samples = stretch.cue, stretch.samples
         timed = np.abs(samples[0]) <= MAX_ABS_T_MS
-        self._source.skip("sample without a time", int((~timed).sum()))
+        self._source.skip(NO_TIME, int((~timed).sum()))
         samples = samples[:, timed]
-        if (
-            cue
-            and self._own_cues
-            and np.isfinite(cue.t_ms)
-            and cue.task != (self._task and self._task[0].task)
-        ):
+        if cue and self._own_cues and np.isfinite(cue.t_ms) and cue.task != (self._task and self._task[0].task):
+            if stretch.ends_at_last_sample:
+                self._cue(Cue(self._last_ms, None))
             if samples.size and samples[0].min() + self._shift_ms < self._last_ms:
                 # Each trial has a clock of its own, so it is laid after the one before.
                 self._shift_ms = self._last_ms + _TRIAL_GAP_MS - min(cue.t_ms, samples[0].min())
@@ -200,9 +189,7 @@ class _Recording:
         if self._trace.shared and self._origin.name:
             return name
         samples = np.hstack([step for step in self._steps if not callable(step)])[:, : self._id_samples]
-        return (
-            f"{name}-{xxhash.xxh3_64_hexdigest(np.nan_to_num(samples, nan=-1).astype('<f8').tobytes())[:10]}"
-        )
+        return f"{name}-{xxhash.xxh3_64_hexdigest(np.nan_to_num(samples, nan=-1).astype('<f8').tobytes())[:10]}"
 
 
 def _samples(chunk: Floats) -> Callable[..., GazeEvent]:

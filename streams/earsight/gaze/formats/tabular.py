@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from earsight.files.columns import Columns, key
 from earsight.files.options import ReadOptions
-from earsight.files.probe import PassOver, Probe, Table
+from earsight.files.probe import Probe, Table
 from earsight.files.sources import Source
 from earsight.files.times import instants
 from earsight.files.values import flags, numbers, text
@@ -26,9 +26,7 @@ _UNIT_WORDS = {
 # Trackers sample 4 to 2,500 times a second, so the usual step between samples gives the unit away.
 _STEP_BELOW = {"s": 0.3, "ms": 300, "\u00b5s": 3e5, "ns": np.inf}
 _CLOCKS = ("t", "time", "timestamp", "ts", "elapsed")
-_TIMES = [
-    clock + unit for words in (*_UNIT_WORDS.values(), "") for unit in words.split("|") for clock in _CLOCKS
-]
+_TIMES = [clock + unit for words in (*_UNIT_WORDS.values(), "") for unit in words.split("|") for clock in _CLOCKS]
 
 
 def _eye(side: str) -> dict[str, str]:
@@ -40,10 +38,7 @@ def _eye(side: str) -> dict[str, str]:
 _COLUMNS = Columns(
     {
         "time": " ".join(_TIMES),
-        **{
-            axis: "{0} gaze{0} {0}px gaze{0}px {0}gaze gazepoint{0} pos{0} {0}pos {0}pix".format(axis)
-            for axis in "xy"
-        },
+        **{a: f"{a} gaze{a} {a}px gaze{a}px {a}gaze gazepoint{a} pos{a} {a}pos {a}pix" for a in "xy"},
         **_eye("left"),
         **_eye("right"),
         "valid": "valid isvalid validity",
@@ -59,9 +54,7 @@ def table(options: ReadOptions, probe: Probe) -> Trace | None:
     found = probe.chosen(_COLUMNS, options.columns)
     if found is None:
         return None
-    first = next(found.rows(probe.source), None)
-    if first is None:
-        raise PassOver("it has a header but no rows")
+    first = found.first_rows(probe.source)
     unit = time_unit(probe, found, first)
     seen = np.abs(_positions(first))
     shares = np.isfinite(seen).any() and np.nanmedian(seen) <= 1 and bool(np.nanmax(seen % 1))
@@ -98,9 +91,7 @@ def time_unit(probe: Probe, found: Table, first: pa.Table) -> str | None:
 
 def milliseconds(source: Source, column: pa.ChunkedArray, unit: str | None) -> Floats:
     """Rounded to the microsecond, so that the same instant in any unit is the same number."""
-    return np.round(
-        numbers(column) * MS_PER_UNIT[unit] if unit else instants(source, column).seconds * 1e3, 3
-    )
+    return np.round(numbers(column) * MS_PER_UNIT[unit] if unit else instants(source, column).seconds * 1e3, 3)
 
 
 def eye(rows: pa.Table, prefix: str, valid: Floats | None = None) -> Floats:

@@ -53,9 +53,7 @@ def pro_lab(options: ReadOptions, probe: Probe) -> Trace | None:
     not_pixels = [role for role in _POINTS if key(found.headings.get(role, "")).endswith(("mm", "norm"))]
     if not any(role in found and role not in not_pixels for role in _POINTS):
         raise PassOver("it is a Pro Lab export without gaze points in pixels: export Gaze point X and Y too")
-    first = next(found.rows(probe.source), None)
-    if first is None:
-        raise PassOver("it has a header but no rows")
+    first = found.first_rows(probe.source)
     unit = time_unit(probe, found, first.filter(_is_sample(first)))
 
     def stretches(source: Source) -> Iterator[Stretch]:
@@ -112,5 +110,5 @@ def _pro_lab_gaze(rows: pa.Table) -> Floats:
 
 
 def _resolution(rows: pa.Table) -> Screen | None:
-    sides = [float(numbers(rows[side][:1])[0]) for side in ("width", "height") if side in rows.column_names]
+    sides = [float(numbers(rows[side][:1], whole=True)[0]) for side in ("width", "height") if side in rows.column_names]
     return (sides[0], sides[1]) if len(sides) == 2 and sides[0] > 0 and sides[1] > 0 else None

@@ -41,11 +41,15 @@ class Cue:
 
 @dataclass(frozen=True)
 class Stretch:
-    """`samples` has the rows t_ms, x and y, with NaN for what is missing. A `cue` comes before them."""
+    """`samples` has the rows t_ms, x and y, with NaN for what is missing. A `cue` comes before them.
+
+    A file that names each sample's task has no end markers, so there a task `ends_at_last_sample`.
+    """
 
     origin: Origin
     samples: Floats
     cue: Cue | None = None
+    ends_at_last_sample: bool = False
 
 
 def by_task(origin: Origin, samples: Floats, tasks: pa.ChunkedArray | None) -> Iterator[Stretch]:
@@ -58,7 +62,7 @@ def by_task(origin: Origin, samples: Floats, tasks: pa.ChunkedArray | None) -> I
     for start, stop in pairwise([*np.flatnonzero(np.diff(codes, prepend=-2)), len(codes)]):
         run = samples[:, start:stop]
         cue = None if codes[start] < 0 else Cue(np.fmin.reduce(run[0]), coded[start].as_py() or None)
-        yield Stretch(origin, run, cue)
+        yield Stretch(origin, run, cue, ends_at_last_sample=True)
 
 
 def by_recording(rows: pa.Table) -> Iterator[tuple[str | None, str | None, pa.Table]]:

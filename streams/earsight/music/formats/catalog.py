@@ -20,9 +20,9 @@ _FORMATS = (
     ("lastfm-1k", "Last.fm 1K listens", datasets.lastfm_1k),
     ("lastfm-360k", "Last.fm 360K play counts", datasets.lastfm_360k),
     ("audioscrobbler", "Audioscrobbler 2005 play counts", datasets.audioscrobbler),
-    ("artist-aliases", "Audioscrobbler 2005 aliases", datasets.aliases),
     ("lastfm-csv", "Last.fm CSV export", exports.lastfm_csv),
     ("artist-names", "artist names", datasets.artist_names),
+    ("artist-aliases", "Audioscrobbler 2005 aliases", datasets.aliases),
 )
 
 

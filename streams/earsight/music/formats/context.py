@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 
 from earsight.files.options import ReadOptions
-from earsight.files.probe import PassOver, Probe
+from earsight.files.probe import Copy, Probe
 from earsight.files.sources import Source
 
 
@@ -37,7 +37,7 @@ class Context:
         """
         name = probe.source.name
         if (first := self._count_tables.setdefault(hash(probe.source.head), name)) != name:
-            raise PassOver(f"it is a copy of {first}")
+            raise Copy(f"it is a copy of {first}")
         self.datasets.update([dataset] if dataset else [])
         source = self.options.source or source
         probe.remarks.append(f"sets the counts of the source '{source}'")

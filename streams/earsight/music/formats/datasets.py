@@ -27,19 +27,17 @@ _LFM_1B_EVENT = {"listener_id": _ID, "artist_id": _ID, "release_id": r"\d*", "tr
 _LASTFM_1K_EVENT = {
     "listener_id": r"\S+",
     "time": r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d.*",
-    "_artist_mbid": _MBID,
+    "_artist_mbid": r"\S*",
     "artist": r".+",
-    "_track_mbid": _MBID,
+    "_track_mbid": r"\S*",
     "track": _ANY,
 }
-_LASTFM_360K_COUNT = {"listener_id": r"\S+", "_artist_mbid": _MBID, "artist": r".+", "plays": _ID}
+_LASTFM_360K_COUNT = {"listener_id": r"\S+", "_artist_mbid": _MBID, "artist": r".+", "plays": r"\d{1,7}"}
 _HETREC_COUNT = Columns(
     {"listener_id": "userid", "artist_id": "artistid", "plays": "weight"},
     ["listener_id", "artist_id", "plays"],
 )
-_HETREC_ARTIST = Columns(
-    {"artist_id": "id", "artist": "name", "url": "pictureurl"}, ["artist_id", "artist", "url"]
-)
+_HETREC_ARTIST = Columns({"artist_id": "id", "artist": "name", "url": "pictureurl"}, ["artist_id", "artist", "url"])
 _HETREC_TAG = Columns({"tag": "tagid", "about": "artistid tagvalue"}, ["tag", "about"])
 _LFM_1B_USER = Columns(
     {"listener_id": "userid", "country": "country", "registered": "registeredunixtime"},
@@ -56,7 +54,9 @@ def lastfm_1k(context: Context, probe: Probe) -> Reader[MusicTable] | None:
 
 
 def lastfm_360k(context: Context, probe: Probe) -> Reader[MusicTable] | None:
-    return _counts(context, probe, probe.headerless(_LASTFM_360K_COUNT), LASTFM_360K)
+    by_hash = _LASTFM_360K_COUNT | {"listener_id": r"[0-9a-f]{16,}", "_artist_mbid": r"\S*"}
+    table = probe.headerless(by_hash) or probe.headerless(_LASTFM_360K_COUNT)
+    return _counts(context, probe, table, LASTFM_360K)
 
 
 def hetrec(context: Context, probe: Probe) -> Reader[MusicTable] | None:
@@ -83,9 +83,7 @@ def aliases(context: Context, probe: Probe) -> Reader[MusicTable] | None:
     if table is None:
         return None
     for rows in table.rows(probe.source):
-        for wrong, right in zip(
-            text(rows["wrong"]).to_pylist(), text(rows["right"]).to_pylist(), strict=True
-        ):
+        for wrong, right in zip(text(rows["wrong"]).to_pylist(), text(rows["right"]).to_pylist(), strict=True):
             if wrong and right and (wrong + right).isdecimal() and max(len(wrong), len(right)) <= 18:
                 context.aliases[int(wrong)] = int(right)
     probe.remarks.append("applies to the play counts replayed together with it")
@@ -95,7 +93,7 @@ def aliases(context: Context, probe: Probe) -> Reader[MusicTable] | None:
 def artist_names(context: Context, probe: Probe) -> Reader[MusicTable] | None:
     """LFM-1b and Audioscrobbler list their artists alike, so the file alone does not tell which it is."""
     table = probe.headerless({"artist_id": _ID, "artist": r".*[^\d\s.,;|-].*"})
-    return table and partial(read_names, context, table)
+    return partial(read_names, context, table) if table else None
 
 
 def read_names(context: Context, table: Table, source: Source) -> Iterator[NameTable]:
@@ -105,7 +103,7 @@ def read_names(context: Context, table: Table, source: Source) -> Iterator[NameT
 
 def lfm_1b_users(context: Context, probe: Probe) -> Reader[MusicTable] | None:
     table = probe.table(_LFM_1B_USER)
-    return table and partial(_read_countries, context, table)
+    return partial(_read_countries, context, table) if table else None
 
 
 def _read_countries(context: Context, table: Table, source: Source) -> Iterator[CountryTable]:
@@ -139,9 +137,7 @@ def _counts(context: Context, probe: Probe, table: Table | None, dataset: str) -
         for rows in table.rows(source):
             if dataset == AUDIOSCROBBLER:
                 rows = _numbered(source, rows)
-                artists = pc.coalesce(
-                    pc.take(right, pc.index_in(rows["artist_id"], wrong)), rows["artist_id"]
-                )
+                artists = pc.coalesce(pc.take(right, pc.index_in(rows["artist_id"], wrong)), rows["artist_id"])
                 rows = rows.drop_columns("artist_id").append_column("artist_id", artists)
             yield count_table(source, rows, name, dataset)
 

@@ -35,7 +35,7 @@ _SPOTIFY = Columns(
     },
     ["time", "ms_played", "artist"],
 )
-_LASTFM_CSV = {"artist": ".+", "release": ".*", "track": ".*", "time": r"\w.{4,18}\d,?[ T]\d\d?:\d\d.*"}
+_LASTFM_CSV = {"artist": ".+", "release": ".*", "track": ".*", "time": r"\w.{4,18}\d,?[ T]\d\d?:\d\d.*|1\d{9,12}"}
 
 
 def spotify(context: Context, probe: Probe) -> Reader[MusicTable] | None:
@@ -62,7 +62,7 @@ def spotify(context: Context, probe: Probe) -> Reader[MusicTable] | None:
 def lastfm_csv(context: Context, probe: Probe) -> Reader[MusicTable] | None:
     """Four columns and no header. The layout with eight has a header, and is read like any table."""
     table = probe.headerless(_LASTFM_CSV)
-    return table and read_listens(context, probe, table)
+    return read_listens(context, probe, table) if table else None
 
 
 def lastfm_json(context: Context, probe: Probe) -> Reader[MusicTable] | None:
@@ -72,6 +72,8 @@ def lastfm_json(context: Context, probe: Probe) -> Reader[MusicTable] | None:
         return None
     in_pages = (tracks.path or "").removesuffix(".item").endswith("track")
     pages = probe.records("track") if in_pages else None
+    if pages is None:
+        context.owner(probe.source)
 
     def entries(source: Source) -> Iterator[tuple[object, str]]:
         for page in pages(source) if pages else ({"track": track} for track in tracks(source)):
@@ -94,6 +96,8 @@ def listenbrainz(context: Context, probe: Probe) -> Reader[MusicTable] | None:
     if records is None:
         return None
     is_dump = records.path is None and "user_name" in probe.json[records]
+    if probe.source.alone and "user_name" not in probe.json[records]:
+        context.owner(probe.source)
 
     def entries(source: Source) -> Iterator[tuple[object, str]]:
         owner = ""

@@ -16,7 +16,8 @@ from earsight.music.tables import CountTable, ListenTable, NameTable, Precision
 from earsight.names import MAX_NAME_CHARS
 
 MAX_PLAYS = 2**31 - 1
-_INVISIBLE = r"^[\p{Cf}\p{Cc}\p{Z}\x{fe00}-\x{fe0f}]*$"
+# Nothing that can be seen, or a JSON object or list where a name belongs.
+_NO_NAME = r'^[\p{Cf}\p{Cc}\p{Z}\x{fe00}-\x{fe0f}]*$|^(\[|\{|\[\{)".*[\]}]$'
 _NAMED = ("listener", "artist", "track", "release")
 
 
@@ -64,7 +65,7 @@ def count_table(source: Source, rows: pa.Table, name: str, dataset: str | None) 
 def name_table(source: Source, rows: pa.Table, dataset: str | None) -> NameTable:
     names = pa.table({"artist_id": ids(rows["artist_id"]), "artist": text(rows["artist"])})
     names = keep(source, names, pc.is_valid(names["artist_id"]), "no artist id")
-    return NameTable(_visible(source, names, "artist", "no artist name"), dataset)
+    return NameTable(keep(source, names, pc.is_valid(names["artist"]), "no artist name"), dataset)
 
 
 def with_owner(rows: pa.Table, listener: str) -> pa.Table:
@@ -74,18 +75,18 @@ def with_owner(rows: pa.Table, listener: str) -> pa.Table:
 
 def identified(source: Source, rows: pa.Table) -> pa.Table:
     """Rows with a listener and an artist, their names trimmed and their ids typed."""
+    for role, reason in (("listener", NO_LISTENER), ("artist", NO_ARTIST)):
+        rows = _visible(source, rows, f"{role}_id" if f"{role}_id" in rows.column_names else role, reason)
     for position, role in enumerate(rows.column_names):
         if role.removesuffix("_id") in _NAMED:
             rows = rows.set_column(position, role, (ids if role.endswith("_id") else text)(rows[role]))
-    for role, reason in (("listener", NO_LISTENER), ("artist", NO_ARTIST)):
-        rows = _visible(source, rows, f"{role}_id" if f"{role}_id" in rows.column_names else role, reason)
     return rows
 
 
 def _visible(source: Source, rows: pa.Table, role: str, reason: str) -> pa.Table:
     if not pa.types.is_string(rows[role].type):
         return keep(source, rows, pc.is_valid(rows[role]), reason) if rows[role].null_count else rows
-    rows = keep(source, rows, pc.invert(pc.match_substring_regex(rows[role], _INVISIBLE)), reason)
+    rows = keep(source, rows, pc.invert(pc.match_substring_regex(rows[role], _NO_NAME)), reason)
     return keep(source, rows, pc.less_equal(pc.utf8_length(rows[role]), MAX_NAME_CHARS), "name too long")
 
 

@@ -3,15 +3,17 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
+from itertools import chain
 
 import msgspec
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from earsight.files.columns import Columns
-from earsight.files.probe import Probe, Reader, Table
+from earsight.files.probe import PassOver, Probe, Reader, Table
 from earsight.files.sources import Source
-from earsight.files.times import settle_order
+from earsight.files.times import instants, settle_order
 from earsight.files.values import text
 from earsight.music.formats.context import Context
 from earsight.music.formats.datasets import read_names
@@ -37,16 +39,17 @@ COLUMNS = Columns(
     },
     ["artist|artist_id", "time|date|plays"],
 )
+_SAMPLE_ROWS = 1000
 _NAMES = Columns({"artist_id": "artistid", "artist": "artist artistname name"}, ["artist_id", "artist"])
 _FOREIGN = Columns({"role": "listener userid user position"}, ["role"])
 
 
 def table(context: Context, probe: Probe) -> Reader[MusicTable] | None:
-    chosen = context.options.columns
+    chosen = COLUMNS.by_role(context.options.columns)
     found = probe.chosen(COLUMNS, chosen)
     if found is None:
         names = None if chosen or probe.table(_FOREIGN) else probe.table(_NAMES)
-        return names and partial(read_names, context, names)
+        return partial(read_names, context, names) if names else None
     if chosen:
         # The user's choice of a name, or of one kind of table, outranks what the other headings suggest.
         rivals = {"plays": ("time", "date"), "time": ("plays", "date"), "date": ("plays",)}
@@ -63,10 +66,16 @@ def table(context: Context, probe: Probe) -> Reader[MusicTable] | None:
 
 
 def read_listens(context: Context, probe: Probe, found: Table) -> Reader[MusicTable]:
+    times = (rows["time"] for rows in _rows(probe.source, found, owner=None))
+    first = next(times, None)
+    if first is None:
+        raise PassOver("it has a header but no rows")
+    order = context.options.date_order or settle_order(probe.source, chain([first], times))
+    sample = first[:_SAMPLE_ROWS]
+    written = text(sample).drop_null()
+    if len(written) and np.isnan(instants(probe.source, sample, order).seconds).all():
+        raise PassOver(f"its times, such as {written[0].as_py()[:40]!r}, are neither dates nor Unix times")
     owner, dataset = _owner(context, probe, found), _dataset(context, found)
-    order = context.options.date_order or settle_order(
-        probe.source, (rows["time"] for rows in _rows(probe.source, found, owner))
-    )
 
     def read(source: Source) -> Iterator[MusicTable]:
         for rows in _rows(source, found, owner):
@@ -106,9 +115,7 @@ def _dataset(context: Context, found: Table) -> str | None:
 def _rows(source: Source, found: Table, owner: str | None) -> Iterator[pa.Table]:
     for rows in found.rows(source):
         # In JSON these may first appear far down the file.
-        cells = {
-            role: rows[role] for role in rows.column_names if role in (*found.headings, "release", "details")
-        }
+        cells = {role: rows[role] for role in rows.column_names if role in (*found.headings, "release", "details")}
         for role in ("track", "release"):
             if f"{role}_id" in cells and (role in found or "artist_id" not in found):
                 del cells[f"{role}_id"]
