@@ -117,9 +117,9 @@ class Segmenter(msgspec.Struct):
         span = next((span for span in unanswered if span.task == task), None)
         if span is None:
             if any(span.end_ms is None for span in unanswered):
-                raise MarkerError(f"task {task!r} ends while task {self.spans[-1].task!r} is under way")
+                raise MarkerError("an end marker for a task other than the one under way")
             if self.last_end and self.last_end[0] == task:
-                raise MarkerError(f"task {task!r} has already ended")
+                raise MarkerError("a different end marker for a task that has already ended")
             self.start_task(min(t_ms, self.last_end[1]) if self.last_end else t_ms, task, findings)
             span = self.spans[-1]
         span.end_ms, span.response, span.reported = max(t_ms, span.start_ms), response, False
@@ -151,9 +151,9 @@ class Segmenter(msgspec.Struct):
                 self._release(math.nextafter(middle_ms, math.inf), findings)
 
     def report(self, findings: Findings, *, unfinished: bool = False) -> None:
-        """Add provisional reports on the ended tasks that have changed, and if asked on the one under way."""
+        """Add provisional reports on the tasks that have changed; on one under way only if asked."""
         for span in self.spans:
-            if (unfinished and span.end_ms is None) or (span.end_ms is not None and not span.reported):
+            if not span.reported and (unfinished or span.end_ms is not None):
                 span.reported = True
                 self._conclude(copy.copy(span), findings, final=False)
 

@@ -1,11 +1,14 @@
 """From a recording's events to its tasks and fixations, with no server."""
 
 from collections.abc import Iterable
+from itertools import groupby
+from typing import cast
 
 import msgspec
 import numpy as np
 
 from earsight.errors import BadInput
+from earsight.gaze.batches import pack_samples, unpack_samples
 from earsight.gaze.events import (
     MAX_ABS_PX,
     GazeEvent,
@@ -20,22 +23,25 @@ from earsight.gaze.events import (
 from earsight.gaze.task import Task
 from earsight_models.gaze.measures import Detector, Response, Screen
 from earsight_models.gaze.segmentation import Findings, MarkerError, Segment, Segmenter
-from earsight_models.kernel import Floats
 
 
 class Recording(msgspec.Struct):
-    """State plus events in, state plus findings out. `snapshot` and `restore` may come between any two events."""
+    """State plus events in, state plus findings out. `snapshot` and `resume` may come between any two events."""
 
     worker: str
     recording: str
     segmenter: Segmenter
     practice: bool = False
 
-    def apply(self, event: GazeEvent, findings: Findings) -> None:
-        """Labels are not part of this state, and pass through."""
+    def apply(self, event: GazeEvent | bytes, findings: Findings) -> None:
+        """Samples may also come packed. Labels are not part of this state, and pass through."""
         match event:
             case Samples():
-                self.segmenter.add_samples(sample_rows(event), findings)
+                self.apply(pack_samples(event), findings)
+            case bytes():
+                samples = unpack_samples(event).T.copy()
+                samples[1:, ~(np.abs(samples[1:]) <= MAX_ABS_PX).all(axis=0)] = np.nan
+                self.segmenter.add_samples(samples, findings)
             case Layout():
                 self.segmenter.show(Screen(event.t_ms, event.areas), findings)
             case TaskStart():
@@ -45,11 +51,17 @@ class Recording(msgspec.Struct):
                 try:
                     self.segmenter.end_task(event.t_ms, event.task, response, findings)
                 except MarkerError as error:
-                    raise BadInput(f"In recording {self.recording!r}, {error}") from None
+                    raise BadInput(str(error)) from None
             case RecordingStart():
                 self.segmenter.size_px, self.practice = event.screen, event.practice
             case RecordingEnd():
                 self.segmenter.close(findings, event.t_ms)
+
+    def catch_up(self, events: Iterable[GazeEvent | bytes], findings: Findings) -> None:
+        """The same as applying each, but faster for many small pieces of samples."""
+        for packed, group in groupby(events, lambda event: isinstance(event, bytes)):
+            for event in [b"".join(cast(Iterable[bytes], group))] if packed else group:
+                self.apply(event, findings)
 
     def task(self, segment: Segment) -> Task:
         return Task(
@@ -72,14 +84,10 @@ class Recording(msgspec.Struct):
         return msgspec.msgpack.encode(self)
 
     @staticmethod
-    def restore(snapshot: bytes) -> "Recording":
+    def resume(worker: str, recording: str, detector: Detector, snapshot: bytes | None = None) -> "Recording":
+        if snapshot is None:
+            return Recording(worker, recording, Segmenter(detector))
         return msgspec.msgpack.decode(snapshot, type=Recording)
-
-
-def sample_rows(event: Samples) -> Floats:
-    samples = np.array([event.t_ms, event.x, event.y], dtype=np.float64)
-    samples[1:, ~(np.abs(samples[1:]) <= MAX_ABS_PX).all(axis=0)] = np.nan
-    return samples
 
 
 def tasks_of(events: Iterable[GazeEvent], detector: str = Detector.AUTO) -> list[Task]:
@@ -89,7 +97,7 @@ def tasks_of(events: Iterable[GazeEvent], detector: str = Detector.AUTO) -> list
     for event in events:
         key = event.worker, event.recording
         if key not in recordings:
-            recordings[key] = Recording(*key, Segmenter(Detector(detector))), Findings()
+            recordings[key] = Recording.resume(*key, Detector(detector)), Findings()
         recording, findings = recordings[key]
         recording.apply(event, findings)
         if isinstance(event, Label):

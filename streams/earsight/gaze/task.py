@@ -7,6 +7,8 @@ from numpy.typing import NDArray
 from earsight.gaze.events import Answer
 from earsight_models.gaze.measures import GazeFeatures, gaze_image, unpack_ink
 
+RECENT_TASKS = 30
+
 
 class Task(msgspec.Struct, frozen=True, array_like=True):
     worker: str
@@ -25,6 +27,7 @@ class Task(msgspec.Struct, frozen=True, array_like=True):
     correct: bool | None
     gaze: GazeFeatures
     packed_ink: bytes
+    """Empty if the task was read without its image."""
 
     @property
     def f5(self) -> float:
@@ -45,3 +48,16 @@ class Task(msgspec.Struct, frozen=True, array_like=True):
     def image(self) -> NDArray[np.uint8]:
         """64x64x3: the gaze image that the CNN sees."""
         return gaze_image(self.ink)
+
+
+class Update(msgspec.Struct, frozen=True):
+    """What one commit did to a recording, for the live estimator. Truth is joined into every task."""
+
+    worker: str
+    recording: str
+    recent: list[Task]
+    """The last `RECENT_TASKS`, oldest first."""
+    changed: list[Task]
+    """Reported in this commit. A task is usually reported twice: provisional, then final."""
+    labelled: list[Task]
+    """Those whose truth a label has just set or corrected, however old; an old one has no image."""

@@ -1,9 +1,14 @@
-"""Short ways to write the events of a recording."""
+"""Short ways to write the events of a recording, and to have an agent apply them."""
+
+from functools import partial
 
 import msgspec
 import numpy as np
 
+from earsight.gaze.agent import GazePipeline
 from earsight.gaze.events import Samples, convert_event
+from earsight.gaze.sending import GazeReplay
+from earsight.store.commit import ACCEPTED, DUPLICATES, REFUSED, commit, counters
 from tests.models.gaze.traces import steady, wandering
 
 AREAS = {"question": [[0, 0, 1000, 300]], "choices": [[0, 500, 400, 200], [600, 500, 400, 200]]}
@@ -51,3 +56,36 @@ def rechunked(events, size):
 
 def numbered(events):
     return [msgspec.structs.replace(each, seq=seq) for seq, each in enumerate(events)]
+
+
+def deliver(store, batches):
+    """Apply the batches, each partition's in one commit, as an agent that has just started would."""
+    pipeline, batches = GazePipeline(store), list(batches)
+    for shard in store.shards("gaze"):
+        if own := [pipeline.decode(memoryview(b.body)) for b in batches if b.partition == shard.partition]:
+            commit(shard, partial(pipeline.apply, batches=own))
+
+
+def outcome_of(store, *commits):
+    """Deliver each lot of batches in turn, and count the events accepted, repeated and refused."""
+    before = counters(store, "gaze")
+    for batches in commits:
+        deliver(store, batches)
+    change = counters(store, "gaze") - before
+    return change[ACCEPTED], change[DUPLICATES], change[REFUSED]
+
+
+def send(store, events, per_commit=10_000):
+    """As live events."""
+    return outcome_of(store, *map(GazePipeline(store).route, _lots(events, per_commit)))
+
+
+def replay(store, events, per_commit=10_000, detector=None, killed=False):
+    run = GazeReplay(store, detector)
+    lots = [list(run.batches(lot)) for lot in _lots(events, per_commit)]
+    return outcome_of(store, *lots, [] if killed else run.finish())
+
+
+def _lots(events, size):
+    events = list(events)
+    return [events[at : at + size] for at in range(0, len(events), size)]

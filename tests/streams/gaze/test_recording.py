@@ -11,7 +11,7 @@ from earsight.gaze.recording import Recording, tasks_of
 from earsight_models.gaze import segmentation
 from earsight_models.gaze.fixations import detect_fixations
 from earsight_models.gaze.measures import Detector
-from earsight_models.gaze.segmentation import Findings, Segmenter
+from earsight_models.gaze.segmentation import Findings
 from tests.models.gaze.traces import steady, wandering
 from tests.streams.gaze.scripts import (
     AREAS,
@@ -35,12 +35,12 @@ OPENING = [
 
 
 def follow(events, detector=Detector.AUTO, *, restart=False):
-    recording, findings = Recording("w", "r", Segmenter(detector)), Findings()
+    recording, findings = Recording.resume("w", "r", detector), Findings()
     for each in events:
         recording.apply(each, findings)
         if restart:
             recording.segmenter.report(findings)
-            recording = Recording.restore(recording.snapshot())
+            recording = Recording.resume("w", "r", detector, recording.snapshot())
     recording.segmenter.report(findings)
     return recording, findings
 
@@ -149,7 +149,7 @@ def test_an_end_marker_may_trail_the_next_start():
 
 
 def test_contradictory_end_markers_are_refused():
-    with pytest.raises(BadInput, match="'other' ends while task 'q'"):
+    with pytest.raises(BadInput, match="other than the one under way"):
         tasks_of([*OPENING, event("task_end", t_ms=5, task="other")])
     with pytest.raises(BadInput, match="already ended"):
         the_task(event("task_end", t_ms=5, task="q"))
