@@ -5,8 +5,8 @@ Scores and tertiles always come from the training part of a fold.
 
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
 
+import msgspec
 import numpy as np
 from scipy.sparse import csr_array
 
@@ -23,8 +23,7 @@ FOLDS = 5
 _MOST_RANKED = 5_000
 
 
-@dataclass(frozen=True)
-class Errors:
+class Errors(msgspec.Struct, frozen=True):
     """A row of the table: the group's own SVD, then two controls on the same test pairs. Means over folds."""
 
     measure: str  # "complete" for the whole matrix
@@ -38,8 +37,7 @@ class Errors:
     listener_mean_mae: float
 
 
-@dataclass(frozen=True)
-class RankingQuality:
+class RankingQuality(msgspec.Struct, frozen=True):
     """Top-ten lists for one group of listeners, by one method or by the one that training chose ("default")."""
 
     group: str

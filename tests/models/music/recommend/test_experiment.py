@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from msgspec.structs import astuple
 from scipy.sparse import csr_array
 from sklearn.metrics import ndcg_score
 
@@ -46,7 +47,7 @@ def test_a_row_of_the_table_equals_a_literal_computation():
     table = {(row.measure, row.group): row for row in rating_errors(PLAYS, Scaling.MAX)}
 
     assert len(table) == 13
-    assert list(vars(table["rank", "low"]).values())[3:] == pytest.approx(np.mean(by_fold, axis=0))
+    assert astuple(table["rank", "low"])[3:] == pytest.approx(np.mean(by_fold, axis=0))
     thirds = [table["rank", group].rmse for group in ("low", "mid", "high")]
     assert table["rank", "average"].rmse == pytest.approx(np.mean(thirds))
     assert table["complete", "all"].pairs == PLAYS.nnz
