@@ -5,7 +5,6 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar, cast
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
 
@@ -19,6 +18,8 @@ _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 def kernel(function: _Function) -> _Function:
     """Compile on first use, cache on disk and release the GIL, so that plain threads run kernels in parallel."""
+    import numba  # here, so that modules without kernels start quickly
+
     return cast(_Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
 
 

@@ -15,3 +15,14 @@ class NotFound(EarsightError):
 
 class Unavailable(EarsightError):
     """Redis or Kafka is down or overloaded; the same request may succeed later."""
+
+
+class NotEnoughData(EarsightError):
+    """There is too little to train on yet."""
+
+
+class NewerFormat(EarsightError):
+    """Written by a later release, so this one must not touch it."""
+
+    def __init__(self, what: str, found: int, known: int) -> None:
+        super().__init__(f"{what} has format {found}, but this Earsight reads up to {known}. Upgrade Earsight.")

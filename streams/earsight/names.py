@@ -11,9 +11,7 @@ def fold(name: str) -> str:
     """What is left of a name without its case, Unicode form, outer spaces and invisible marks."""
     if name.isascii() and name.isprintable():
         return name.strip().lower()
-    visible = "".join(
-        c for c in name if unicodedata.category(c) not in ("Cf", "Cc") and not "\ufe00" <= c <= "\ufe0f"
-    )
+    visible = "".join(c for c in name if unicodedata.category(c) not in ("Cf", "Cc") and not "\ufe00" <= c <= "\ufe0f")
     return unicodedata.normalize("NFKC", unicodedata.normalize("NFKC", visible).casefold()).strip()
 
 

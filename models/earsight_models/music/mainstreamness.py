@@ -231,9 +231,7 @@ def _count_pairs(plays: Ints, work: Ints) -> tuple[int, int, int]:
 
 
 @kernel
-def _radix_sort(
-    keys: Ints, values: Ints, spare_keys: Ints, spare_values: Ints
-) -> tuple[Ints, Ints, Ints, Ints]:
+def _radix_sort(keys: Ints, values: Ints, spare_keys: Ints, spare_values: Ints) -> tuple[Ints, Ints, Ints, Ints]:
     """Stable sort by non-negative key. Returns the sorted pair of arrays, then the pair that is now spare."""
     slots = np.empty(256, np.uint32)
     largest, shift = keys.max(), 0

@@ -46,7 +46,7 @@ class NameTable:
     """`artist_id`, `artist`: the labels of a data set's artists."""
 
     rows: pa.Table
-    dataset: str
+    dataset: str | None = None  # None labels whichever data set the namespace has
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,3 @@
+from earsight.cli.main import main
+
+main()

@@ -1,0 +1,79 @@
+"""The entry point: global options, the tree of commands, and how failures end."""
+
+import logging
+import os
+import signal
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import platformdirs
+import typer
+
+from earsight.cli.context import command_group
+from earsight.cli.output import note
+from earsight.errors import EarsightError
+from earsight.settings import DEFAULT_NAMESPACE, DEFAULT_PARTITIONS, Settings
+
+_GLOBAL_OPTIONS = ("--data-dir", "--redis", "--kafka", "--namespace", "--partitions")
+
+app = command_group("Music mainstreamness and crowdwork quality, from live streams of listens and gaze.")
+music = command_group("Mainstreamness scores and recommendations.")
+gaze = command_group("Fixations, tasks and the quality of crowdwork.")
+app.add_typer(music, name="music")
+app.add_typer(gaze, name="gaze")
+
+
+@app.callback()
+def _configure(
+    context: typer.Context,
+    data_dir: Annotated[Path, typer.Option(envvar="EARSIGHT_DATA_DIR", help="Where local mode keeps its state.")] = (
+        platformdirs.user_data_path("earsight")
+    ),
+    redis: Annotated[
+        str | None, typer.Option(envvar="EARSIGHT_REDIS", metavar="URL", help="Keep state in this Redis instead.")
+    ] = None,
+    kafka: Annotated[
+        str | None, typer.Option(envvar="EARSIGHT_KAFKA", metavar="HOST:PORT", help="Carry events through Kafka.")
+    ] = None,
+    namespace: Annotated[
+        str, typer.Option(envvar="EARSIGHT_NAMESPACE", metavar="NAME", help="A separate population and its models.")
+    ] = DEFAULT_NAMESPACE,
+    partitions: Annotated[
+        int, typer.Option(envvar="EARSIGHT_PARTITIONS", help="For a new namespace: the most workers it can use.")
+    ] = DEFAULT_PARTITIONS,
+) -> None:
+    context.obj = Settings(data_dir, redis, kafka, namespace, partitions)
+
+
+def main() -> None:
+    logging.basicConfig(format="%(message)s", level=logging.CRITICAL)  # libraries' faults surface as our messages
+    logging.getLogger("earsight").setLevel(logging.INFO)
+    if level := os.environ.get("EARSIGHT_LOG"):
+        logging.basicConfig(format="%(asctime)s %(name)s %(message)s", level=level.upper(), force=True)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # unwind as Ctrl-C does
+    try:
+        app(_global_options_first(sys.argv[1:]), prog_name="earsight")
+    except EarsightError as error:
+        note(f"earsight: {error}")
+        sys.exit(1)
+    except Exception as error:
+        if not type(error).__module__.startswith("redis"):
+            raise
+        note(f"earsight: Redis failed: {str(error)[-300:]}")
+        sys.exit(1)
+
+
+def _global_options_first(arguments: list[str]) -> list[str]:
+    """People put them after the command, too."""
+    front: list[str] = []
+    rest: list[str] = []
+    remaining = iter(arguments)
+    for argument in remaining:
+        if argument == "--":
+            rest += [argument, *remaining]
+        elif argument.partition("=")[0] in _GLOBAL_OPTIONS:
+            front += [argument] if "=" in argument else [argument, next(remaining, "")]
+        else:
+            rest.append(argument)
+    return front + rest

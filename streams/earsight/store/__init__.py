@@ -1,0 +1,1 @@
+"""Redis, where all state lives: connections, atomic commits, dead letters and models."""

@@ -1,0 +1,1 @@
+"""Fitting models on a schedule, one trainer at a time, and publishing them."""

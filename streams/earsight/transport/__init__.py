@@ -1,0 +1,1 @@
+"""How batches reach the agents: in-process Faust channels, or Kafka."""
