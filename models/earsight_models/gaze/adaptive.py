@@ -97,7 +97,8 @@ def scan(t: Floats, x: Floats, y: Floats, memory: Any, last: bool, out: Floats, 
 
         calm_x, calm_y, speed = _speeds(x, y, begin, end, width, period_ms, work)
         sampled = speed[:: 1 + len(speed) // MEDIAN_SAMPLES]
-        work[0, : len(sampled)] = sampled
+        for i, value in enumerate(sampled):
+            work[0, i] = value
         state.median_speed += weight * (_median(work[0], len(sampled)) - state.median_speed)
         before_ms = t[max(begin - 1, 0)]
         found = _classify(t[begin:end], calm_x, calm_y, speed, before_ms, state, tuning, out, found)

@@ -57,7 +57,8 @@ def _tracked(waiting: Floats, t: Floats, x: Floats, y: Floats) -> tuple[Floats, 
     """The waiting samples, then the new ones that have a position. No stamp is earlier than the one before."""
     count = waiting.shape[1]
     out = np.empty((3, count + len(t)))
-    out[:, :count] = waiting
+    for i in range(count):  # assigning a slice would take seconds longer to compile
+        out[0, i], out[1, i], out[2, i] = waiting[0, i], waiting[1, i], waiting[2, i]
     now_ms = waiting[0, -1] if count else -np.inf
     for i in range(len(t)):
         if np.isfinite(t[i] + x[i] + y[i]):

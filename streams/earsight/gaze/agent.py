@@ -72,12 +72,13 @@ class GazePipeline:
             commit.refuse(at, reason, owner=worker, excerpt=f"recording {recording}", events=events)
         self._save(commit, changes.values())
 
-    def upkeep(self, shard: Shard) -> None:
+    def upkeep(self, shards: list[Shard]) -> None:
         """Close idle recordings: finish their tasks and drop their raw samples."""
-        if self._clock() - self._swept_at.get(shard.partition, 0.0) >= _SWEEP_S:
-            while self._idle(shard):
-                commit(shard, self._close_idle)
-            self._swept_at[shard.partition] = self._clock()
+        for shard in shards:
+            if self._clock() - self._swept_at.get(shard.partition, 0.0) >= _SWEEP_S:
+                while self._idle(shard):
+                    commit(shard, self._close_idle)
+                self._swept_at[shard.partition] = self._clock()
 
     @cached_property
     def _detector(self) -> Detector:
@@ -115,7 +116,7 @@ class GazePipeline:
             writes.hdel(commit.key(HEADS), name).hdel(commit.key(OPEN), name)
             commit.count(stored.TASKS, -head.tasks)
             commit.count(stored.RECORDINGS, -bool(head.events))
-        writes.delete(stored.worker_key(commit.shard, worker))
+        writes.delete(stored.worker_key(commit.shard, worker)).hdel(commit.key(stored.WORKERS), worker)
         commit.count(stored.REVISION, bool(heads))
         self._quality.forget(commit, worker, [head.recording for head in heads])
         commit.announce("tasks", [worker])

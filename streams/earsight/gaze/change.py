@@ -50,6 +50,7 @@ class RecordingChange:
         self._ledger.note(entry, event, replay)
         if not self.head.events:
             self._commit.count(stored.RECORDINGS)
+            self._commit.writes.hset(self._commit.key(stored.WORKERS), entry.worker, 1)
         self.head.events += 1
         self.head.active_at = time.time()
         self.holds_samples = not self.head.closed

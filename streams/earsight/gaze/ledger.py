@@ -8,7 +8,6 @@ new by its `Head` alone; only the others make the logs be read.
 
 import struct
 from collections.abc import Callable
-from functools import cached_property
 
 import numpy as np
 
@@ -33,6 +32,7 @@ class Ledger:
         self._seen: dict[int, int] = {}
         self._digests: set[int] = set()
         self._seen_read = False
+        self._all_prints: bytearray | None = None
         self._matched_to = 0
 
     def unseen(self, entry: Entry, replay: int) -> Marker | bytes | None:
@@ -69,7 +69,9 @@ class Ledger:
                 head.first_sample_ms = stamps[0]
             if entry.seq is None:
                 head.replay = replay
-                self.added["prints"] += _prints(event)
+                self.added["prints"] += (prints := _prints(event))
+                if self._all_prints is not None:
+                    self._all_prints += prints
                 return
         elif isinstance(event, RecordingStart):
             head.start_digest = entry.digest
@@ -90,16 +92,18 @@ class Ledger:
             head.unbroken_seq = seq
 
     def _unseen_samples(self, packed: bytes, replay: int) -> bytes:
-        head, first_ms = self._head, unpack_samples(packed)[0, 0]
-        if first_ms > head.latest_sample_ms:
+        head, (first_ms, last_ms) = self._head, unpack_samples(packed)[[0, -1], 0]
+        if first_ms >= head.latest_sample_ms and last_ms > head.latest_sample_ms:  # stamps may repeat
             return packed
-        prints, log = _prints(packed), self._stored_prints + self.added["prints"]
+        if self._all_prints is None:
+            self._all_prints = bytearray(self._read_log("prints")) + self.added["prints"]
+        prints, log = _prints(packed), self._all_prints
         if (at := log.find(prints, self._matched_to)) >= 0 or (at := log.find(prints)) >= 0:
             self._matched_to = at + len(prints)
             if self._matched_to == len(log) and not head.closed:
                 head.replay = replay
             return b""
-        if first_ms == head.latest_sample_ms:  # stamps may repeat
+        if first_ms >= head.latest_sample_ms:
             return packed
         at = max(len(log) - len(prints), 0)
         while (at := log.find(prints[:_PRINT_BYTES], at)) >= 0:
@@ -122,10 +126,6 @@ class Ledger:
                 self._seen[seq] = digest
                 self._digests.add(digest)
         return self
-
-    @cached_property
-    def _stored_prints(self) -> bytes:
-        return self._read_log("prints")
 
 
 def _prints(packed: bytes) -> bytes:

@@ -65,6 +65,7 @@ _MEASURED = [name for name in TaskRow.__struct_fields__ if name != "p_correct"]
 
 
 class Totals(msgspec.Struct, frozen=True):
+    workers: int
     recordings: int
     tasks: int
     detector: str | None
@@ -72,7 +73,8 @@ class Totals(msgspec.Struct, frozen=True):
 
 def totals(store: Store) -> Totals:
     counts = counters(store, PIPELINE)
-    return Totals(counts[stored.RECORDINGS], counts[stored.TASKS], store.setting("detector"))
+    workers = sum(shard.redis.hlen(shard.key(stored.WORKERS)) for shard in store.shards(PIPELINE))
+    return Totals(workers, counts[stored.RECORDINGS], counts[stored.TASKS], store.setting("detector"))
 
 
 def revision(store: Store) -> str:
@@ -112,7 +114,7 @@ def tasks(
 ) -> Iterator[Task]:
     """Tasks with their truth, practice included. With `last`, only that many from the end of each recording."""
     wanted = _page(heads(store, worker, recording), last, offset, limit)
-    return _read_tasks(store, wanted, images)
+    return read_tasks(store, wanted, images)
 
 
 def task_rows(
@@ -127,7 +129,7 @@ def task_rows(
     from earsight.gaze.quality.queries import p_correct
 
     page = _page(heads(store, worker, recording), None, offset, limit)
-    whole = list(_read_tasks(store, [(head, range(head.tasks)) for head, _ in page], images=False))
+    whole = list(read_tasks(store, [(head, range(head.tasks)) for head, _ in page], images=False))
     rows = map(_task_row, whole, p_correct(store, whole))
     return list(islice(rows, page[0][1].start if page else 0, None))[:limit]
 
@@ -166,8 +168,8 @@ def _page(found: list[Head], last: int | None, offset: int, limit: int | None) -
     return page
 
 
-def _read_tasks(store: Store, wanted: Sequence[tuple[Head, range]], images: bool) -> Iterator[Task]:
-    """A few round trips for each thousand tasks, however short the recordings."""
+def read_tasks(store: Store, wanted: Sequence[tuple[Head, range]], images: bool) -> Iterator[Task]:
+    """Those tasks of each recording, in a few round trips for each thousand tasks."""
     begin = count = 0
     for end, (_, indexes) in enumerate(wanted, 1):
         count += len(indexes)
@@ -179,6 +181,9 @@ def _read_tasks(store: Store, wanted: Sequence[tuple[Head, range]], images: bool
             for head, _ in wanted[begin:end]:
                 yield from next(replies[store.shard_of(PIPELINE, head.worker)])
             begin, count = end, 0
+
+
+_read_tasks = read_tasks
 
 
 def _read_shard(shard: Shard, wanted: Sequence[tuple[Head, range]], images: bool) -> Iterator[list[Task]]:

@@ -1,14 +1,13 @@
-"""How recordings lie in a partition's shard. Keys hold hashes of names, never the names themselves.
+"""How recordings lie in a partition's shard. Key names hold hashes, never the names that people gave.
 
-heads                hash, recording id: its `Head`
-open                 hash, recording id: when it last had an event, while it holds raw samples
-recordings:WORKER    list of recording ids
-state:ID             the snapshot of a `Recording`
-backlog:ID           list of the samples and layouts since that snapshot
-seen:ID, prints:ID   what has been applied: see `ledger`
-tasks:ID             hash, task index: its `Task` without image; likewise ink:ID and layouts:ID
-fixations:ID         hash, "index:part": rows of four float64
-labels:ID            hash, task: 0 or 1
+- `heads`: a hash from recording id to `Head`
+- `open`: a hash from recording id to the time of its last event, while it holds raw samples
+- `workers`: a hash with a field for each worker; `recordings:WORKER`: the list of their recording ids
+- `state:ID`: the snapshot of a `Recording`; `backlog:ID`: the list of samples and layouts since then
+- `seen:ID` and `prints:ID`: what has been applied, for `ledger`
+- `tasks:ID`, `ink:ID` and `layouts:ID`: hashes by task index
+- `fixations:ID`: a hash from "index:part" to rows of four float64
+- `labels:ID`: a hash from task to 0 or 1
 """
 
 from collections.abc import Iterable, Mapping
@@ -21,7 +20,7 @@ from earsight.gaze.task import Task
 from earsight.store.connection import Shard
 from earsight_models.gaze.measures import Screen
 
-HEADS, OPEN = "heads", "open"
+HEADS, OPEN, WORKERS = "heads", "open", "workers"
 TASKS, RECORDINGS, REVISION = "tasks", "recordings", "revision"
 """Counters. `REVISION` rises whenever the tasks that models learn from, or their truth, change."""
 RECORDING_KEYS = ("state", "backlog", "seen", "prints", "tasks", "ink", "layouts", "fixations", "labels")

@@ -186,9 +186,9 @@ def test_the_first_marker_withdraws_the_task_of_a_recording_without_markers(stor
 def test_an_idle_recording_is_closed_and_may_go_on(store):
     shard, events = store.shard_of("gaze", "w"), numbered(session())
     send(store, events[:8])
-    GazePipeline(store, lambda: time.time() + agent.IDLE_S / 2).upkeep(shard)
+    GazePipeline(store, lambda: time.time() + agent.IDLE_S / 2).upkeep([shard])
     assert len(tasks(store)) == 1
-    GazePipeline(store, lambda: time.time() + agent.IDLE_S).upkeep(shard)
+    GazePipeline(store, lambda: time.time() + agent.IDLE_S).upkeep([shard])
     assert [task.final for task in tasks(store)] == [True, True]
     assert raw_keys(store) == [key for key in keys(store) if key.startswith("state:")]
     assert [held.raw_samples for held in scanpaths.export(store, "w")] == [[]]
@@ -272,7 +272,7 @@ def test_forgetting_a_worker_leaves_only_what_comes_afterwards(store, one_commit
     assert tasks(store) == tasks_of([*session(worker="other"), *session(seed=5)])
     deliver(store, forget_batches(store, "w"))
     assert keys(store) == theirs
-    assert (queries.totals(store).recordings, queries.totals(store).tasks) == (1, 3)
+    assert queries.totals(store) == queries.Totals(workers=1, recordings=1, tasks=3, detector="auto")
 
 
 def test_concurrent_replays_through_either_transport(either_settings):
