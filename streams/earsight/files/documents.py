@@ -94,7 +94,7 @@ def loads(text: bytes | str) -> Any:
         return msgspec.json.decode(text)
     except msgspec.DecodeError:
         # Python programs write NaN for a lost sample, and only Python's own parser takes that.
-        return json.loads(text)
+        return msgspec.json.decode(msgspec.json.encode(json.loads(text)))
 
 
 def _items(source: Source, path: str) -> Iterator[Any]:

@@ -1,5 +1,6 @@
 """Cells into names, ids and numbers, a column at a time. A cell that is none of these becomes null."""
 
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
 import numpy as np
@@ -61,6 +62,21 @@ def flags(column: pa.ChunkedArray) -> Floats:
     """1 for yes, 0 for no and NaN for anything else."""
     word = pc.index_in(pc.utf8_lower(text(column)), pa.array([*_NO, *_YES]))
     return _finite(pc.greater_equal(word, len(_NO)))
+
+
+def each_row(
+    rows: pa.Table, numeric: Iterable[str], yes_or_no: Iterable[str], *, whole: bool = False
+) -> Iterator[tuple[dict[str, str], dict[str, float]]]:
+    """For a short table: each row's filled cells, and the numbers asked for, which are NaN where absent."""
+    cells = {role: text(rows[role]).to_pylist() for role in rows.column_names}
+    absent = np.full(rows.num_rows, np.nan)
+    values = {role: numbers(rows[role], whole=whole) if role in cells else absent for role in numeric}
+    values |= {role: flags(rows[role]) if role in cells else absent for role in yes_or_no}
+    for row in range(rows.num_rows):
+        yield (
+            {role: column[row] for role, column in cells.items() if column[row]},
+            {role: float(column[row]) for role, column in values.items()},
+        )
 
 
 def keep(source: Source, rows: pa.Table, wanted: pa.Array | NDArray[np.bool_], reason: str) -> pa.Table:

@@ -32,17 +32,17 @@ def _stretches(source: Source) -> Iterator[Stretch]:
     state = _State(source)
     # Messages are in whatever encoding the task program used; everything else is ASCII.
     for block in blocks(source, utf8=False):
-        lines = pc.split_pattern(pa.array([block], pa.binary()), b"\n").flatten()
+        lines = pc.split_pattern(pa.array([block.decode(errors="replace")]), "\n").flatten()
         if block[block.rfind(b"\n") + 1 :][:1].isdigit() and len(lines[-1].as_py().split()) < 4:
             source.ended_mid_record()
         is_sample = pc.match_substring_regex(lines, _SAMPLE)
-        fields = _fields(lines.filter(is_sample).view(pa.string()))
+        fields = _fields(lines.filter(is_sample))
         samples_before = np.cumsum(np.asarray(is_sample))
         done, cue = 0, None
         for index in np.flatnonzero(np.asarray(pc.match_substring_regex(lines, _CONTROL))):
             yield state.stretch(fields[:, done : samples_before[index]], cue)
             done = samples_before[index]
-            cue = state.obey(lines[index].as_py().decode(errors="replace").strip())
+            cue = state.obey(lines[index].as_py().strip())
             if cue and cue.task:
                 # Two trials in a row may have one id.
                 yield state.stretch(fields[:, :0], Cue(cue.t_ms, None))

@@ -12,7 +12,7 @@ from earsight.files.columns import Columns
 from earsight.files.options import ReadOptions
 from earsight.files.probe import PassOver, Probe, Table
 from earsight.files.sources import Source
-from earsight.files.values import flags, numbers, text
+from earsight.files.values import each_row
 from earsight.gaze.events import Areas, Extent, Position
 from earsight.gaze.formats.recordings import Trace
 from earsight.gaze.formats.trace import NO_SAMPLES, Cue, Origin, Stretch
@@ -63,7 +63,9 @@ def jspsych(options: ReadOptions, probe: Probe) -> Trace | None:
 def _stretches(source: Source, found: Table) -> Iterator[Stretch]:
     """A trial's gaze is timed from its start, and the trial itself by its end."""
     origin, previous = Origin(), -math.inf
-    for cells, values in _trials(source, found):
+    trials = (row for rows in found.rows(source) for row in each_row(rows, _NUMBERS, ["correct"], whole=True))
+    for written, values in trials:
+        cells = {role: cell for role, cell in written.items() if cell != "null"}
         if values["index"] < previous:
             origin = Origin(part=origin.part + 1)
         previous = values["index"]
@@ -86,20 +88,6 @@ def _stretches(source: Source, found: Table) -> Iterator[Stretch]:
         correct = None if math.isnan(values["correct"]) else bool(values["correct"])
         yield Stretch(origin, samples, Cue(start_ms, task, areas, cells.get("answer"), correct=correct))
         yield Stretch(origin, NO_SAMPLES, Cue(values["end_ms"], None))
-
-
-def _trials(source: Source, found: Table) -> Iterator[tuple[dict[str, str], dict[str, float]]]:
-    for rows in found.rows(source):
-        cells = {role: text(rows[role]).to_pylist() for role in rows.column_names}
-        values = {role: numbers(rows[role], whole=True).tolist() for role in _NUMBERS if role in cells}
-        if "correct" in cells:
-            values["correct"] = flags(rows["correct"]).tolist()
-        absent = dict.fromkeys((*_NUMBERS, "correct"), math.nan)
-        for row in range(rows.num_rows):
-            yield (
-                {role: column[row] for role, column in cells.items() if column[row] not in (None, "null")},
-                absent | {role: column[row] for role, column in values.items()},
-            )
 
 
 def _areas(targets: str) -> Areas:

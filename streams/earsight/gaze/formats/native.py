@@ -82,7 +82,7 @@ def _mended(source: Source, fields: Any) -> GazeEvent:
     columns = [fields.get(name) for name in _SAMPLE_FIELDS] if isinstance(fields, dict) else [None]
     lists = [column for column in columns if isinstance(column, list)]
     if len(lists) == len(_SAMPLE_FIELDS) and len({len(column) for column in lists}) == 1:
-        timed = [t_ms is not None and t_ms == t_ms for t_ms in lists[0]]
+        timed = [t_ms is not None for t_ms in lists[0]]
         source.skip(NO_TIME, timed.count(False))
         fields = fields | {name: list(compress(fields[name], timed)) for name in _SAMPLE_FIELDS}
     event: GazeEvent = msgspec.convert(fields, GazeEvent, strict=False)

@@ -14,23 +14,28 @@ from earsight.gaze import events
 from earsight.gaze.events import MAX_ABS_T_MS, MAX_ANSWER_CHARS, GazeEvent
 from earsight.gaze.formats.eyes import Floats
 from earsight.gaze.formats.native import CHUNK_SAMPLES, NO_TIME, GazeEvents, batched
-from earsight.gaze.formats.task_table import TaskRow
+from earsight.gaze.formats.task_table import TaskRow, rows_about, schedule
 from earsight.gaze.formats.trace import NO_SAMPLES, Cue, Origin, Stretch
 
 ID_SAMPLES = 100_000
 _NAME_CHARS = events.MAX_NAME_CHARS - 16
 _TRIAL_GAP_MS = 1000.0
+_JITTER_MS = 50.0
 _RESTART_SAMPLES = 10
 
 
 @dataclass(frozen=True)
 class Trace:
-    """How to read one file. In a `shared` table the rows of several recordings may alternate, the
-    `recording` column is an id, and the `worker` column outranks `--worker`."""
+    """How to read one file.
+
+    In a `shared` table the rows of several recordings may alternate, and its workers outrank `--worker`.
+    With `has_ids`, the recordings' names are their ids.
+    """
 
     stretches: Callable[[Source], Iterator[Stretch]]
     tracker: str | None = None
     shared: bool = False
+    has_ids: bool = False
 
 
 def read_trace(trace: Trace, options: ReadOptions, tasks: list[TaskRow], source: Source) -> Iterator[GazeEvents]:
@@ -63,16 +68,15 @@ class _Recording:
         self._source, self._trace, self._origin = source, trace, origin
         self._worker = (origin.worker or options.worker) if trace.shared else (options.worker or origin.worker)
         self._screen = origin.screen or options.screen
-        names = (None, origin.name, source.stem, source.name.rsplit("/", 1)[-1])
-        rows = [row for row in tasks if row.recording in names and row.worker in (None, self._worker or row.worker)]
+        rows = rows_about(tasks, source, self._worker, origin.name)
         self._described = {row.cue.task: row.cue for row in rows if not row.timed}
-        self._schedule = deque(_schedule([row for row in rows if row.timed]))
+        self._schedule = deque(schedule(rows))
         self._own_cues = not self._schedule
         self._names: dict[str, str] | None = None
         self._steps: list[Floats | Callable[..., GazeEvent]] = []
         self._pending = NO_SAMPLES
         self._count = 0
-        self._last_ms = -np.inf
+        self._last_ms = self._cue_ms = -np.inf
         self._shift_ms = 0.0
         self._task: tuple[Cue, str] | None = None
         self._showings: Counter[str | None] = Counter()
@@ -84,13 +88,8 @@ class _Recording:
         timed = np.abs(samples[0]) <= MAX_ABS_T_MS
         self._source.skip(NO_TIME, int((~timed).sum()))
         samples = samples[:, timed]
-        if cue and self._own_cues and np.isfinite(cue.t_ms) and cue.task != (self._task and self._task[0].task):
-            if stretch.ends_at_last_sample:
-                self._cue(Cue(self._last_ms, None))
-            if samples.size and samples[0].min() + self._shift_ms < self._last_ms:
-                # Each trial has a clock of its own, so it is laid after the one before.
-                self._shift_ms = self._last_ms + _TRIAL_GAP_MS - min(cue.t_ms, samples[0].min())
-            self._cue(replace(cue, t_ms=cue.t_ms + self._shift_ms))
+        if cue and self._own_cues and abs(cue.t_ms) <= MAX_ABS_T_MS:
+            self._follow(cue, samples[0].min(initial=np.inf), stretch.ends_at_last_sample)
         samples[0] += self._shift_ms
         samples = self._in_order(samples)
         while self._schedule and samples.size and self._schedule[0].t_ms <= samples[0, -1]:
@@ -98,7 +97,6 @@ class _Recording:
             self._append(before)
             self._cue(self._schedule.popleft())
         self._append(samples)
-        # Many recordings may be open at once in a shared table, so each holds back less.
         if self._count >= self._id_samples + CHUNK_SAMPLES:
             yield from self._release()
 
@@ -112,12 +110,23 @@ class _Recording:
             raise self._source.error(
                 "marks none of the tasks that the --tasks table names. Give that table start_ms and end_ms"
             )
-        self._steps.append(partial(events.RecordingEnd, t_ms=float(self._last_ms)))
+        self._steps.append(partial(events.RecordingEnd, t_ms=self._cue_ms))
         yield from self._release()
 
     @property
     def _id_samples(self) -> int:
+        """Many recordings may be open at once in a shared table, so there each holds back less."""
         return CHUNK_SAMPLES if self._trace.shared and self._origin != Origin() else ID_SAMPLES
+
+    def _follow(self, cue: Cue, first_sample_ms: float, ends_at_last_sample: bool) -> None:
+        if cue.task == (self._task and self._task[0].task):
+            return
+        if ends_at_last_sample:
+            self._cue(Cue(self._last_ms, None))
+        if first_sample_ms + self._shift_ms < self._last_ms - _JITTER_MS:
+            # Each trial has a clock of its own, so it is laid after the one before.
+            self._shift_ms = self._last_ms + _TRIAL_GAP_MS - min(cue.t_ms, first_sample_ms)
+        self._cue(replace(cue, t_ms=cue.t_ms + self._shift_ms))
 
     def _in_order(self, samples: Floats) -> Floats:
         t_ms = samples[0]
@@ -149,12 +158,11 @@ class _Recording:
         if self._pending.size:
             self._steps.append(self._pending)
             self._pending = NO_SAMPLES
-        self._last_ms = t_ms = float(max(cue.t_ms, self._last_ms))
+        self._cue_ms = t_ms = float(max(cue.t_ms, self._last_ms, self._cue_ms))
         if self._task:
             (ended, name), self._task = self._task, None
-            answer = ended.answer and ended.answer[:MAX_ANSWER_CHARS]
-            outcome = {"answer": answer, "confidence": ended.confidence, "correct": ended.correct}
-            self._steps.append(partial(events.TaskEnd, t_ms=t_ms, task=name, **outcome))  # type: ignore[arg-type]
+            end = partial(events.TaskEnd, answer=ended.answer and ended.answer[:MAX_ANSWER_CHARS])
+            self._steps.append(partial(end, t_ms=t_ms, task=name, confidence=ended.confidence, correct=ended.correct))
         if cue.task is None:
             return
         if described := self._described.get(cue.task):
@@ -162,7 +170,7 @@ class _Recording:
             cue = replace(cue, **known)
         self._showings[cue.task] += 1
         showing = self._showings[cue.task]
-        name = f"{cue.task}"[:_NAME_CHARS] + (f"#{showing}" if showing > 1 else "")
+        name = str(cue.task)[:_NAME_CHARS] + (f"#{showing}" if showing > 1 else "")
         self._task = cue, name
         self._steps.append(partial(events.TaskStart, t_ms=t_ms, task=name))
         if cue.areas or self._has_layout:
@@ -186,7 +194,7 @@ class _Recording:
     def _id(self) -> str:
         """The name alone would join different recordings, and the path would not survive a move."""
         name = (self._origin.name or self._source.stem)[:_NAME_CHARS]
-        if self._trace.shared and self._origin.name:
+        if self._trace.has_ids and self._origin.name:
             return name
         samples = np.hstack([step for step in self._steps if not callable(step)])[:, : self._id_samples]
         return f"{name}-{xxhash.xxh3_64_hexdigest(np.nan_to_num(samples, nan=-1).astype('<f8').tobytes())[:10]}"
@@ -197,12 +205,3 @@ def _samples(chunk: Floats) -> Callable[..., GazeEvent]:
     for lost in np.flatnonzero(np.isnan(chunk[1:]).any(axis=0)).tolist():
         x[lost] = y[lost] = None
     return partial(events.Samples, t_ms=t_ms, x=x, y=y)
-
-
-def _schedule(rows: list[TaskRow]) -> Iterator[Cue]:
-    """A task that overlaps the next one ends where that one starts."""
-    rows = sorted(rows, key=lambda row: row.cue.t_ms)
-    for row, following in zip(rows, [*rows[1:], None], strict=False):
-        yield row.cue
-        if following is None or row.end_ms < following.cue.t_ms:
-            yield Cue(row.end_ms, None)

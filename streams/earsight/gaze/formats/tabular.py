@@ -70,7 +70,7 @@ def table(options: ReadOptions, probe: Probe) -> Trace | None:
                 samples = np.vstack([milliseconds(source, rows["time"], unit), positions])
                 yield from by_task(Origin(worker, recording), samples, tasks)
 
-    return Trace(stretches, shared=True)
+    return Trace(stretches, shared=True, has_ids=not key(found.headings.get("recording", "")).startswith("session"))
 
 
 def time_unit(probe: Probe, found: Table, first: pa.Table) -> str | None:

@@ -2,8 +2,9 @@
 
 import math
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 import msgspec
 
@@ -11,7 +12,7 @@ from earsight.errors import BadInput
 from earsight.files.columns import Columns
 from earsight.files.probe import Probe
 from earsight.files.sources import Source, sources
-from earsight.files.values import flags, numbers, text
+from earsight.files.values import each_row
 from earsight.gaze.events import Areas
 from earsight.gaze.formats.trace import Cue
 
@@ -54,24 +55,34 @@ class TaskRow:
 
 
 def read_task_table(path: Path) -> list[TaskRow]:
-    for source in sources(path):
-        if table := Probe(source).table(_COLUMNS):
-            break
-    else:
+    tables = [Probe(source).table(_COLUMNS) for source in sources(path)]
+    if not any(tables):
         raise BadInput(f"{path}: is not a table of tasks: it has no column named task")
     found = []
-    for source in sources(path):
-        for rows in table.rows(source):
-            columns = {role: text(rows[role]).to_pylist() for role in rows.column_names}
-            values = {role: numbers(rows[role]) for role in _NUMBER_ROLES if role in columns}
-            values["correct"] = flags(rows["correct" if "correct" in columns else "task"])
-            for index in range(rows.num_rows):
-                cells = {role: column[index] for role, column in columns.items() if column[index]}
-                parsed = {role: float(column[index]) for role, column in values.items() if role in cells}
-                found.append(_row(source, cells, parsed))
+    for source, table in zip(sources(path), tables, strict=True):
+        for rows in table.rows(source) if table else ():
+            found += [_row(source, *row) for row in each_row(rows, _NUMBER_ROLES, ["correct"])]
         if source.skipped:
             raise source.error(f"has a row that cannot be read ({next(iter(source.skipped))})")
     return found
+
+
+def rows_about(tasks: list[TaskRow], source: Source, worker: str | None, name: str | None) -> list[TaskRow]:
+    """The rows for one recording. A row may call a recording, or an unnamed worker, by its file's name."""
+    names = (None, name, source.stem, PurePosixPath(source.name).name)
+    rows = [row for row in tasks if row.recording in names and row.worker in (*names, worker)]
+    if tasks and not rows and source.alone and worker is name is None:
+        raise source.error(f"the --tasks table has no row for it. Its recording is called {source.stem!r}")
+    return rows
+
+
+def schedule(rows: list[TaskRow]) -> Iterator[Cue]:
+    """A task that overlaps the next one ends where that one starts."""
+    rows = sorted((row for row in rows if row.timed), key=lambda row: row.cue.t_ms)
+    for row, following in zip(rows, [*rows[1:], None], strict=False):
+        yield row.cue
+        if following is None or row.end_ms < following.cue.t_ms:
+            yield Cue(row.end_ms, None)
 
 
 def _row(source: Source, cells: dict[str, str], values: dict[str, float]) -> TaskRow:
@@ -81,7 +92,7 @@ def _row(source: Source, cells: dict[str, str], values: dict[str, float]) -> Tas
         return source.error(f"task {cells.get('task', '')!r} {cause}")
 
     for role, value in values.items():
-        if math.isnan(value) and cells[role].upper() not in ("NA", "N/A", "NAN", "NULL"):
+        if math.isnan(value) and cells.get(role, "NA").upper() not in ("NA", "N/A", "NAN", "NULL"):
             raise refuse(f"has {cells[role]!r} for {role}")
     values = {role: value for role, value in values.items() if not math.isnan(value)}
     start, end = values.get("start", math.nan), values.get("end", math.nan)

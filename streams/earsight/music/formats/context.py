@@ -30,7 +30,7 @@ class Context:
             return owner
         raise source.error("does not say whose listens these are. Name them with --listener NAME")
 
-    def add_counts(self, probe: Probe, dataset: str | None, source: str) -> str:
+    def add_counts(self, probe: Probe, source: str) -> str:
         """Notes a table of play counts and gives the name of its source.
 
         Shards add up, so an archive lying beside its unpacked copy would otherwise count twice.
@@ -38,7 +38,6 @@ class Context:
         name = probe.source.name
         if (first := self._count_tables.setdefault(hash(probe.source.head), name)) != name:
             raise Copy(f"it is a copy of {first}")
-        self.datasets.update([dataset] if dataset else [])
         source = self.options.source or source
         probe.remarks.append(f"sets the counts of the source '{source}'")
         return source

@@ -129,7 +129,8 @@ def _listens(context: Context, table: Table | None, dataset: str) -> Reader[List
 def _counts(context: Context, probe: Probe, table: Table | None, dataset: str) -> Reader[CountTable] | None:
     if table is None:
         return None
-    name = context.add_counts(probe, dataset, dataset)
+    context.datasets.add(dataset)
+    name = context.add_counts(probe, dataset)
 
     def read(source: Source) -> Iterator[CountTable]:
         aliases = context.aliases if dataset == AUDIOSCROBBLER else {}

@@ -55,6 +55,8 @@ def table(context: Context, probe: Probe) -> Reader[MusicTable] | None:
         rivals = {"plays": ("time", "date"), "time": ("plays", "date"), "date": ("plays",)}
         beaten = {rival for role in chosen for rival in rivals.get(role, (f"{role}_id",))} - set(chosen)
         found = Table({role: at for role, at in found.headings.items() if role not in beaten}, found.reader)
+    if "listener_id" in found or "artist_id" in found:
+        context.datasets.add(TABLE)
     timed = "time" in found or "date" in found
     if timed and "plays" in found:
         raise probe.source.error(
@@ -75,24 +77,24 @@ def read_listens(context: Context, probe: Probe, found: Table) -> Reader[MusicTa
     written = text(sample).drop_null()
     if len(written) and np.isnan(instants(probe.source, sample, order).seconds).all():
         raise PassOver(f"its times, such as {written[0].as_py()[:40]!r}, are neither dates nor Unix times")
-    owner, dataset = _owner(context, probe, found), _dataset(context, found)
+    owner = _owner(context, probe, found)
 
     def read(source: Source) -> Iterator[MusicTable]:
         for rows in _rows(source, found, owner):
-            yield from _labels(source, rows, dataset)
-            yield from listen_tables(source, rows, dataset, order)
+            yield from _labels(source, rows)
+            yield from listen_tables(source, rows, _dataset(rows), order)
 
     return read
 
 
 def _read_counts(context: Context, probe: Probe, found: Table) -> Reader[MusicTable]:
-    owner, dataset = _owner(context, probe, found), _dataset(context, found)
-    name = context.add_counts(probe, dataset, f"{TABLE}:{owner}" if owner else TABLE)
+    owner = _owner(context, probe, found)
+    name = context.add_counts(probe, f"{TABLE}:{owner}" if owner else TABLE)
 
     def read(source: Source) -> Iterator[MusicTable]:
         for rows in _rows(source, found, owner):
-            yield from _labels(source, rows, dataset)
-            yield count_table(source, rows, name, dataset)
+            yield from _labels(source, rows)
+            yield count_table(source, rows, name, _dataset(rows))
 
     return read
 
@@ -105,27 +107,32 @@ def _owner(context: Context, probe: Probe, found: Table) -> str | None:
     return None
 
 
-def _dataset(context: Context, found: Table) -> str | None:
-    if "listener_id" not in found and "artist_id" not in found:
-        return None
-    context.datasets.add(TABLE)
-    return TABLE
+def _dataset(rows: pa.Table) -> str | None:
+    return TABLE if {"listener_id", "artist_id"} & set(rows.column_names) else None
 
 
 def _rows(source: Source, found: Table, owner: str | None) -> Iterator[pa.Table]:
-    for rows in found.rows(source):
-        # In JSON these may first appear far down the file.
-        cells = {role: rows[role] for role in rows.column_names if role in (*found.headings, "release", "details")}
+    # In JSON, the optional keys may first appear far down the file.
+    roles = {*found.headings, "track", "release", "details"}
+    for number, rows in enumerate(found.rows(source)):
+        if number == 0 and "artist" in found and "artist_id" in found and _patchy(rows):
+            roles.remove("artist_id")
+        cells = {role: rows[role] for role in rows.column_names if role in roles}
         for role in ("track", "release"):
-            if f"{role}_id" in cells and (role in found or "artist_id" not in found):
+            if f"{role}_id" in cells and (role in found or "artist_id" not in roles):
+                cells[role] = cells[role if role in found else f"{role}_id"]
                 del cells[f"{role}_id"]
-        if "track" in rows.column_names and "track_id" not in cells:
-            cells["track"] = rows["track"]
         if "date" in cells:
             cells["time"] = _dated(cells.pop("date"), cells.get("time"))
         if "details" in cells and cells["details"].null_count < rows.num_rows:
             cells["details"] = pa.array(map(_json_object, text(cells["details"]).to_pylist()), pa.string())
         yield with_owner(pa.table(cells), owner) if owner else pa.table(cells)
+
+
+def _patchy(rows: pa.Table) -> bool:
+    """Whether some named artists have no id, as with MusicBrainz ids. The names then identify them."""
+    lacking = pc.and_(pc.is_null(text(rows["artist_id"])), pc.is_valid(text(rows["artist"])))
+    return bool(pc.any(lacking).as_py())
 
 
 def _dated(date: pa.ChunkedArray, time: pa.ChunkedArray | None) -> pa.ChunkedArray:
@@ -138,10 +145,10 @@ def _dated(date: pa.ChunkedArray, time: pa.ChunkedArray | None) -> pa.ChunkedArr
     return pc.if_else(clock, pc.binary_join_element_wise(text(date), text(time), " "), time)
 
 
-def _labels(source: Source, rows: pa.Table, dataset: str | None) -> Iterator[MusicTable]:
+def _labels(source: Source, rows: pa.Table) -> Iterator[MusicTable]:
     if {"artist_id", "artist"} <= set(rows.column_names):
         pairs = pa.table({role: text(rows[role]) for role in ("artist_id", "artist")}).drop_null()
-        yield name_table(source, pairs.group_by(pairs.column_names, use_threads=False).aggregate([]), dataset)
+        yield name_table(source, pairs.group_by(pairs.column_names, use_threads=False).aggregate([]), TABLE)
 
 
 def _json_object(cell: str | None) -> bytes | None:

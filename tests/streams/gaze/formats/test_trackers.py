@@ -154,3 +154,10 @@ def test_jspsych_json_with_two_people(tmp_path):
     assert replayed.events_of(Layout)[0].areas == {"question": [(1, 2, 3, 4)], "choices": [(1, 2, 3, 4)]}
     ends = [(end.worker, end.task, end.t_ms, end.answer, end.correct) for end in replayed.events_of(TaskEnd)]
     assert ends == [(name, "trial 1", 1000, "2", False) for name in ("ann", "bob")]
+
+
+def test_a_marker_that_overtakes_samples_loses_none(tmp_path):
+    text = "START\t100 \tLEFT\tSAMPLES\n100\t1\t1\t9\nMSG\t100 -5 TRIALID a\n101\t1\t1\t9\n106\t1\t1\t9\n"
+    replayed = Replayed(written(tmp_path / "session", text))
+    assert [sample[0] for sample in replayed.samples] == [100, 101, 106]
+    assert [(task.start_ms, task.gaze.samples) for task in replayed.tasks] == [(105, 1)]

@@ -116,3 +116,10 @@ def test_a_table_with_both_times_and_counts_needs_a_choice(tmp_path):
 def test_two_peoples_own_count_tables_are_two_sources(tmp_path):
     path = written(tmp_path / "top.csv", "artist,playcount\nAir,12\n")
     assert len({Replayed(path, listener=name).of(CountTable)[0].source for name in ("ann", "bob")}) == 2
+
+
+def test_artists_go_by_name_where_some_have_no_id(tmp_path):
+    text = f"user,artist_id,artist_name,track_id,time\nann,{MBID},Air,t1,5\nann,,Unsigned,t2,5\n"
+    replayed = Replayed(written(tmp_path / "t", text))
+    assert replayed.listens == [("ann", "Air", "t1", 5), ("ann", "Unsigned", "t2", 5)]
+    assert replayed.of(ListenTable)[0].dataset is None
