@@ -107,9 +107,7 @@ def _record(crowd: Crowd, pool: _Questions, worker: int, rng: np.random.Generato
     )
 
 
-def _scan_paths(
-    words: Ints, second_looks: Ints, answer: Ints, rng: np.random.Generator
-) -> tuple[Ints, Floats]:
+def _scan_paths(words: Ints, second_looks: Ints, answer: Ints, rng: np.random.Generator) -> tuple[Ints, Floats]:
     """Each fixation's task and place: the words, the four choices, any second looks, then the answer.
 
     A second look is two words of the question and two places in the choices.
@@ -126,9 +124,7 @@ def _scan_paths(
     choice = np.select([first_pass, answering], [after_reading, answer[task]], rng.integers(0, 4, len(task)))
     reach = np.where(first_pass, rng.uniform(80, 300, len(task)), rng.uniform(80, 1100, len(task)))
     x = np.where(on_question, QUESTION[0] + 100 + 170 * (word % _WORDS_PER_LINE), CHOICES[0][0] + reach)
-    y = np.where(
-        on_question, QUESTION[1] + 70 + 120 * (word // _WORDS_PER_LINE), CHOICES[0][1] + 50 + 120 * choice
-    )
+    y = np.where(on_question, QUESTION[1] + 70 + 120 * (word // _WORDS_PER_LINE), CHOICES[0][1] + 50 + 120 * choice)
     return task, np.array([x, y]) + rng.normal(0, 10, (2, len(task)))
 
 

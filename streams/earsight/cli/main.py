@@ -13,6 +13,7 @@ import typer
 from earsight.cli.context import command_group
 from earsight.cli.output import note
 from earsight.errors import EarsightError
+from earsight.gaze.quality import commands as quality_commands
 from earsight.settings import DEFAULT_NAMESPACE, DEFAULT_PARTITIONS, Settings
 
 _GLOBAL_OPTIONS = ("--data-dir", "--redis", "--kafka", "--namespace", "--partitions")
@@ -22,6 +23,11 @@ music = command_group("Mainstreamness scores and recommendations.")
 gaze = command_group("Fixations, tasks and the quality of crowdwork.")
 app.add_typer(music, name="music")
 app.add_typer(gaze, name="gaze")
+gaze.command()(quality_commands.train)
+gaze.command()(quality_commands.evaluate)
+gaze.command()(quality_commands.quality)
+gaze.command()(quality_commands.advice)
+gaze.command()(quality_commands.drift)
 
 
 @app.callback()

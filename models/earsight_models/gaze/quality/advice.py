@@ -36,19 +36,19 @@ class Standing:
 
 def advise(now: Standing) -> tuple[Action, str]:
     """The action and its reason."""
-    poor = _REVIEW_SHARE * now.usual_rate
-    at_most = f"At most {now.high:.0%} of the last {now.tasks} answers are likely right"
     if now.tasks < WINDOW:
         return Action.CARRY_ON, f"Too early to judge: {now.tasks} of {WINDOW} tasks done."
+    poor, usual = _REVIEW_SHARE * now.usual_rate, f"{now.usual_rate:.0%}"
+    found = f"Likely {now.low:.0%} to {now.high:.0%}" if now.low < now.high else f"{now.estimate:.0%}"
+    found += f" of the last {now.tasks} answers are right"
     if now.earlier is not None and now.high < min(now.earlier - _FALL, now.usual_rate):
-        return Action.OFFER_BREAK, f"{at_most}, down from about {now.earlier:.0%}."
+        return Action.OFFER_BREAK, f"{found}, down from about {now.earlier:.0%}."
     if now.high < poor:
-        return Action.REVIEW, f"{at_most}, against a usual {now.usual_rate:.0%}; a person should look at them."
+        return Action.REVIEW, f"{found}, far below the usual {usual}."
     if now.high < now.usual_rate - _FALL:
-        return Action.OFFER_OTHER_TASKS, f"{at_most}, against a usual {now.usual_rate:.0%}."
+        return Action.OFFER_OTHER_TASKS, f"{found}, below the usual {usual}."
     if not now.recent_gold and now.tracked_share < 0.5:
         return Action.INSERT_GOLD, "The tracker failed in most recent tasks, which says nothing about the work."
-    between = f"Between {now.low:.0%} and {now.high:.0%} of the last {now.tasks} answers are likely right"
     if not now.recent_gold and now.low < poor:
-        return Action.INSERT_GOLD, f"{between}; a known answer would narrow that."
-    return Action.CARRY_ON, f"{between}."
+        return Action.INSERT_GOLD, f"{found}; a known answer would narrow that."
+    return Action.CARRY_ON, f"{found}."

@@ -21,16 +21,10 @@ from earsight_models.kernel import Bools, Floats, Ints
 
 METHODS = (*LADDER, *FEATURE_SETS)
 FOLDS = 10
-MIN_WORKERS = 3
-MIN_LABELS = 20
 WINDOWS = (*range(1, 11), 15, 20, 30, 40, 50, 60, 80, 102)
 MAX_IMAGES = 4_000
 """For each stage of each network."""
 MAX_SVR_TASKS = 4_000
-
-
-class TooFewLabels(ValueError):
-    """Nothing can be measured on held-out workers."""
 
 
 @dataclass(frozen=True)
@@ -46,10 +40,11 @@ class CrossFit:
     """`sweep` fits the paper's SVR at every size in `sizes`; otherwise only at `window`, the size served.
 
     Errors can be measured only where the truth is known, so windows here slide over the labelled tasks.
+    At least three workers must have some.
     """
 
     def __init__(self, tasks: Tasks, images: Images, sweep: bool = False, seed: int = 0) -> None:
-        self.folds = Folds.balance(_labelled_workers(tasks), FOLDS)
+        self.folds = Folds.balance(tasks.worker[tasks.labelled], FOLDS)
         self._sweep, self._seed = sweep, seed
         # These small matrices gain nothing from threads of their own, so folds run side by side instead.
         torch.set_num_threads(1)
@@ -114,10 +109,10 @@ class CrossFit:
         return Scores(own, state)
 
     def _sizes(self) -> list[int]:
-        """Up to the largest window that `MIN_WORKERS` folds have."""
+        """Up to the largest window that three folds have."""
         longest = np.zeros(len(self.folds), dtype=np.int64)
         np.maximum.at(longest, self.fold, self.labelled.position + 1)
-        largest = min(int(np.sort(longest)[-MIN_WORKERS]), WINDOWS[-1])
+        largest = min(int(np.sort(longest)[-3]), WINDOWS[-1])
         return [*(size for size in WINDOWS if size < largest), largest]
 
     def _network(self, tasks: Tasks, images: Images, side: int) -> Network:
@@ -174,13 +169,3 @@ class CrossFit:
             found = fit.scores(tasks[rows])[tasks.labelled[rows]]
             scores.own[self.fold == fold], scores.state[self.fold == fold] = found.own, found.state
         return scores
-
-
-def _labelled_workers(tasks: Tasks) -> Ints:
-    workers, labels = np.unique(tasks.worker[tasks.labelled]), int(tasks.labelled.sum())
-    if len(workers) < MIN_WORKERS or labels < MIN_LABELS:
-        raise TooFewLabels(
-            f"A gaze model needs {MIN_LABELS} labelled tasks from {MIN_WORKERS} workers, "
-            f"and there are {labels} from {len(workers)}."
-        )
-    return workers

@@ -30,7 +30,7 @@ class Network:
         """Stage three: f256 for each 64x64x3 image."""
         features = np.empty((len(images), EMBEDDING), dtype=np.float32)
         for low in range(0, len(images), _BATCH):
-            maps = 1 - images[low : low + _BATCH].astype(np.float32) / 255
+            maps = np.divide(255 - images[low : low + _BATCH], 255, dtype=np.float32)
             for depth, layer in enumerate(self.base):
                 maps = _convolve(maps, layer)
                 maps = np.maximum((_pool(maps) if depth % 2 else maps) + layer.bias, 0)
@@ -51,7 +51,7 @@ def _convolve(maps: Singles, layer: Layer) -> Singles:
     padded[:, 1:-1, 1:-1] = maps
     patches = np.lib.stride_tricks.sliding_window_view(padded, (3, 3, channels), axis=(1, 2, 3))
     weight = layer.weight.transpose(2, 3, 1, 0).reshape(9 * channels, -1)
-    return (patches.reshape(-1, 9 * channels) @ weight).reshape(count, side, side, -1)
+    return np.reshape(patches.reshape(-1, 9 * channels) @ weight, (count, side, side, -1))
 
 
 def _pool(maps: Singles) -> Singles:

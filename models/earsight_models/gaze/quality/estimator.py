@@ -57,6 +57,12 @@ def normal_scores(raw: Floats, rankings: tuple[Ranking, ...]) -> Floats:
     return np.where(np.isnan(raw), np.nan, scores)
 
 
+def typical_values(totals: Floats) -> Floats:
+    """From rows of sums and counts: the means, shrunk towards zero, and NaN for a task that nobody else did."""
+    sums, counts = totals.swapaxes(0, 1)
+    return np.where(counts > 0, sums / (counts + 1), np.nan)
+
+
 def own_terms(values: Floats, typical: Floats) -> Floats:
     """Tasks x `OWN_TERMS` x signals. What is unknown is zero, the middle of the scale."""
     typical = np.where(np.isnan(values), np.nan, typical)
@@ -93,7 +99,7 @@ class Logistic:
     intercept: float
     ease: Table
     rankings: tuple[Ranking, ...]
-    typical: Table
+    totals: Table
     own_weights: Floats
     state_centres: Floats
     state_weights: Floats
@@ -103,7 +109,7 @@ class Logistic:
         return bool(self.own_weights[:, -1].any() or self.state_weights[:, -1].any())
 
     def scores(self, tasks: Tasks) -> Scores:
-        values, typical = normal_scores(raw_signals(tasks), self.rankings), self.typical[tasks.ids[:, 0]]
+        values, typical = normal_scores(raw_signals(tasks), self.rankings), typical_values(self.totals[tasks.ids[:, 0]])
         own = (own_terms(values, typical) * self.own_weights).sum(axis=(1, 2))
         terms, shares = state_terms(tasks, values, typical)
         state = ((terms - self.state_centres) * shares * self.state_weights).sum(axis=(1, 2))

@@ -66,7 +66,7 @@ def evaluate(fitted: CrossFit) -> Evaluation:
 
 def interval_score(low: Floats | float, high: Floats | float, truth: Floats) -> Floats:
     """Gneiting and Raftery (2007): the width, plus 2 / alpha times the distance by which the interval misses."""
-    return high - low + 2 / (1 - LEVEL) * (np.maximum(low - truth, 0) + np.maximum(truth - high, 0))
+    return high - low + 2 / (1 - LEVEL) * np.abs(truth - truth.clip(low, high))
 
 
 def best_constant_interval_score(truth: Floats) -> float:
@@ -87,7 +87,7 @@ def bootstrap(values: Floats, workers: Ints) -> tuple[float, float, float]:
 
 def _by_worker(values: Floats, workers: Ints) -> tuple[Floats, Ints]:
     worker = np.unique(workers, return_inverse=True)[1]
-    return np.bincount(worker, values), np.bincount(worker)
+    return np.bincount(worker, values).astype(np.float64), np.bincount(worker)
 
 
 def _beyond_chance(gains: Floats, workers: Ints) -> bool:

@@ -18,6 +18,7 @@ from earsight_models.gaze.quality.estimator import (
     raw_signals,
     rows_of,
     state_terms,
+    typical_values,
 )
 from earsight_models.gaze.quality.tasks import CONFIDENCE, GAZE, TIMING, UNKNOWN_ID, Tasks, probability
 from earsight_models.kernel import Bools, Floats, Ints
@@ -47,7 +48,7 @@ class Regression:
         raw = raw_signals(tasks)
         self._rankings = tuple(_ranking(column[~np.isnan(column)]) for column in raw.T)
         values = normal_scores(raw, self._rankings)
-        self._typical, among_others = _typical(tasks.ids[:, 0], values)
+        self._totals, among_others = _totals(tasks.ids[:, 0], values)
         terms, shares = state_terms(tasks, values, among_others)
         weight = np.maximum(shares.sum(axis=0), 1e-9)
         self._centres = (terms * shares).sum(axis=0) / weight
@@ -81,7 +82,7 @@ class Regression:
             intercept=intercept,
             ease=Table(self._ids, ease),
             rankings=self._rankings,
-            typical=self._typical,
+            totals=self._totals,
             own_weights=own,
             state_centres=self._centres,
             state_weights=state / self._deviations,
@@ -148,12 +149,11 @@ def _ranking(values: Floats) -> Ranking:
     return Ranking(quantiles, (np.bincount(tie, _NORMAL_SCORES) / np.bincount(tie)).round(9))
 
 
-def _typical(ids: Ints, values: Floats) -> tuple[Table, Floats]:
-    """Each task's mean values, shrunk towards zero; and for each row, the same without that row."""
+def _totals(ids: Ints, values: Floats) -> tuple[Table, Floats]:
+    """Each task's sums and counts of values; and for each row, what is typical without that row."""
     known = np.setdiff1d(ids, UNKNOWN_ID)
     rows = rows_of(ids, known)
-    each = np.array([np.nan_to_num(values), ~np.isnan(values)]) * (ids != UNKNOWN_ID)[:, None]
-    totals = np.zeros((2, len(known) + 1, values.shape[1]))
-    np.add.at(totals, (slice(None), rows), each)
-    means = [np.where(count > 0, total / (count + 1), np.nan) for total, count in (totals, totals[:, rows] - each)]
-    return Table(known, means[0]), means[1]
+    each = np.stack([np.nan_to_num(values), ~np.isnan(values)], axis=1) * (ids != UNKNOWN_ID)[:, None, None]
+    totals = np.zeros((len(known) + 1, *each.shape[1:]))
+    np.add.at(totals, rows, each)
+    return Table(known, totals), typical_values(totals[rows] - each)

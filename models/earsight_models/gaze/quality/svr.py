@@ -109,8 +109,13 @@ class WindowSvr:
         return rates
 
 
+def tube(size: int) -> float:
+    """The error that costs nothing: libsvm's default for one task, narrowing as a rate's own noise does."""
+    return float(0.1 / np.sqrt(size))
+
+
 def fit_svr(tasks: Tasks, feature_set: str, sizes: Sequence[int]) -> WindowSvr:
-    """Fit to labelled tasks, at each size that has a window. The paper names no settings: these are libsvm's."""
+    """Fit to labelled tasks, at each size that has a window. The paper names no settings."""
     import sklearn.svm  # serving a fitted model must not pay for this import
 
     values = features(tasks, feature_set)
@@ -121,7 +126,7 @@ def fit_svr(tasks: Tasks, feature_set: str, sizes: Sequence[int]) -> WindowSvr:
     for size in sizes:
         if len(ends := tasks.window_ends(size)):
             with sklearn.config_context(assume_finite=True):
-                svr = sklearn.svm.SVR(kernel="precomputed", C=1.0, epsilon=0.1)
+                svr = sklearn.svm.SVR(kernel="precomputed", C=1.0, epsilon=tube(size))
                 svr.fit(kernel(ends, ends, size), tasks.correct_rates(size))
             solutions.append(Solution(size, ends[svr.support_], svr.dual_coef_[0], float(svr.intercept_[0])))
     return WindowSvr(feature_set, standardise, training, tuple(solutions))

@@ -120,7 +120,8 @@ class Scores:
     def in_windows(self, ends: Ints, size: int) -> Floats:
         """A row for each window, newest task first, using nothing that happened after the window's end."""
         back = np.arange(size)
-        return self.own[ends[:, None] - back] + self.state[ends[:, None] - back // WINDOW * WINDOW]
+        log_odds: Floats = self.own[ends[:, None] - back] + self.state[ends[:, None] - back // WINDOW * WINDOW]
+        return log_odds
 
 
 def probability(log_odds: Floats) -> Floats:

@@ -1,0 +1,103 @@
+"""Estimates and advice, for the command line and the HTTP API.
+
+They are worked out when asked for, from the stored tasks and the serving model, so a new model or a late label
+shows at once and at any window size. A named worker or recording that does not exist raises `NotFound`.
+"""
+
+from collections.abc import Iterable, Iterator
+from functools import partial
+from itertools import groupby
+from operator import attrgetter
+
+import msgspec
+import numpy as np
+
+from earsight.errors import BadInput, NotFound
+from earsight.gaze import queries
+from earsight.gaze.quality.serving import MODEL, QualityRow, assessor
+from earsight.gaze.stored import Head
+from earsight.gaze.task import RECENT_TASKS, Task
+from earsight.store.connection import Store
+from earsight.training import registry
+from earsight_models.gaze.quality.figures import Evaluation
+from earsight_models.gaze.quality.tasks import WINDOW
+
+MAX_WINDOW = 10**9
+_TASKS_AT_ONCE = 10_000
+_recording_of = attrgetter("worker", "recording")
+
+
+def quality(
+    store: Store,
+    worker: str | None = None,
+    recording: str | None = None,
+    *,
+    window: int = WINDOW,
+    offset: int = 0,
+    limit: int | None = None,
+) -> list[QualityRow]:
+    """The latest window of each recording that has a task. `offset` and `limit` count such recordings."""
+    _check(window)
+    heads = [head for head in queries.heads(store, worker, recording) if head.tasks][offset:][:limit]
+    recent = [(head, range(head.tasks)[-max(window + WINDOW, RECENT_TASKS) :]) for head in heads]
+    serving, rows = assessor(store), []
+    for tasks in _batches(queries._read_tasks(store, recent, images=False)):
+        table = serving.columns(tasks, partial(_with_images, store))
+        rows += serving.rows(tasks, table, table.last_rows, window)
+    return rows
+
+
+def timeline(
+    store: Store, worker: str, recording: str, *, window: int = WINDOW, offset: int = 0, limit: int | None = None
+) -> list[QualityRow]:
+    """The window that ends at each of a recording's tasks, by what is known now."""
+    _check(window)
+    first = max(0, offset - max(window, RECENT_TASKS) - 2 * WINDOW)
+    count = None if limit is None else offset - first + limit
+    tasks = list(queries.tasks(store, worker, recording, offset=first, limit=count))
+    if len(ends := np.arange(offset - first, len(tasks))) == 0:
+        return []
+    serving = assessor(store)
+    return serving.rows(tasks, serving.columns(tasks, partial(_with_images, store)), ends, window)
+
+
+def p_correct(store: Store, tasks: list[Task]) -> list[float | None]:
+    """For whole recordings, the chance that each answer is right; None until a model exists."""
+    serving = assessor(store)
+    if serving.published is None:
+        return [None] * len(tasks)
+    tables = (serving.columns(batch, partial(_with_images, store)) for batch in _batches(tasks))
+    return [p for table in tables for p in serving.p_correct(table)]
+
+
+def evaluation(store: Store) -> Evaluation | None:
+    """The held-out figures of the serving version, its curve of error by window among them."""
+    version = registry.latest(store, MODEL)
+    return None if version is None else msgspec.convert(version.figures, Evaluation)
+
+
+def _check(window: int) -> None:
+    if not 1 <= window <= MAX_WINDOW:
+        raise BadInput(f"A window is from 1 to {MAX_WINDOW:,} tasks.")
+
+
+def _batches(tasks: Iterable[Task]) -> Iterator[list[Task]]:
+    """Of whole recordings."""
+    batch: list[Task] = []
+    for _, recording in groupby(tasks, _recording_of):
+        batch += recording
+        if len(batch) >= _TASKS_AT_ONCE:
+            yield batch
+            batch = []
+    if batch:
+        yield batch
+
+
+def _with_images(store: Store, tasks: list[Task]) -> list[Task]:
+    wanted = [(Head(*name), [task.index for task in own]) for name, own in groupby(tasks, _recording_of)]
+    spans = [(head, range(indexes[0], indexes[-1] + 1)) for head, indexes in wanted]
+    found = {(*_recording_of(task), task.index): task for task in queries._read_tasks(store, spans, images=True)}
+    try:
+        return [found[*_recording_of(task), task.index] for task in tasks]
+    except KeyError:
+        raise NotFound("A recording was erased while it was being read.") from None

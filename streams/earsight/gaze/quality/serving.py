@@ -1,0 +1,169 @@
+"""The published model applied to stored tasks. Agents and queries share this, so they always agree."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+import msgspec
+import numpy as np
+import xxhash
+
+from earsight.gaze.quality.columns import columns, images
+from earsight.gaze.task import Task
+from earsight.store.connection import Store
+from earsight.training.registry import Serving
+from earsight_models.gaze.quality.advice import GOLD_SPACING, Action, Standing, advise
+from earsight_models.gaze.quality.model import QualityModel, estimate_untrained, read_images
+from earsight_models.gaze.quality.tasks import WINDOW, Singles, Tasks
+from earsight_models.kernel import Floats, Ints
+
+MODEL = "gaze"
+UNTRAINED = "untrained"
+MAX_REMEMBERED_VALUES = 1_000_000
+
+WithImages = Callable[[list[Task]], list[Task]]
+"""Gives the same tasks with their images."""
+
+
+class Published(msgspec.Struct, frozen=True):
+    """A model, with its readings of the images that the trainer saw and a sample of its held-out errors."""
+
+    model: QualityModel
+    reading_keys: Ints
+    readings: Singles
+    held_out_errors: Floats
+
+
+class QualityRow(msgspec.Struct, frozen=True):
+    """The correct-answer rate of a window of `tasks` tasks, with its 90% interval."""
+
+    worker: str
+    recording: str
+    tasks: int
+    estimate: float
+    low: float
+    high: float
+    model: str
+    known: int
+    """Answers in the window that have a label."""
+    advice: Action
+    """This and its reason always rest on the default window."""
+    reason: str
+    tracked: int
+    """Tasks in the window during which the tracker worked."""
+    rate_hz: float | None
+    loss: float
+    task: str
+    """This and the next two are of the window's last task."""
+    index: int
+    end_ms: float
+    practice: bool
+    version: int | None
+
+
+def reading_key(task: Task) -> int:
+    """Changes with the gaze, and so with the image, which a query need not fetch to find its reading."""
+    return xxhash.xxh3_64_intdigest(msgspec.msgpack.encode((task.worker, task.start_ms, task.gaze))) >> 1
+
+
+class Assessor:
+    """One version of the model, or none. It remembers what the CNN made of each image."""
+
+    def __init__(self, published: Published | None = None, version: int | None = None) -> None:
+        self.published, self.version = published, version
+        self._model = published.model if published else None
+        self._trained = dict(zip(published.reading_keys.tolist(), published.readings, strict=True)) if published else {}
+        self._since: dict[int, Singles] = {}
+
+    def columns(self, tasks: Sequence[Task], with_images: WithImages = list) -> Tasks:
+        table, model = columns(tasks), self._model
+        if model is None or not (width := model.reading_width):
+            return table
+        if len(self._since) * width > MAX_REMEMBERED_VALUES:
+            self._since = {}
+        reading, missing = np.zeros((len(tasks), width), dtype=np.float32), {}
+        for row in np.flatnonzero(table.tracked).tolist():
+            key = reading_key(tasks[row])
+            if (found := self._trained.get(key, self._since.get(key))) is None:
+                missing[row] = key
+            else:
+                reading[row] = found
+        if rows := list(missing):
+            pictured = images(with_images([tasks[row] for row in rows]))
+            reading[rows] = read_images(model.networks, model.folds.side(table.worker[rows]), pictured, width)
+            self._since.update(zip(missing.values(), reading[rows], strict=True))
+        return replace(table, reading=reading)
+
+    def p_correct(self, table: Tasks) -> list[float | None]:
+        return self._model.p_correct(table).round(6).tolist() if self._model else [None] * len(table)
+
+    def rows(self, tasks: Sequence[Task], table: Tasks, ends: Ints, window: int = WINDOW) -> list[QualityRow]:
+        """One for the window that ends at each of these tasks."""
+        estimate = self._model.estimate if self._model else estimate_untrained
+        has_earlier = table.position[ends] >= 2 * WINDOW - 1
+        found = estimate(table, np.append(ends, ends[has_earlier] - WINDOW), WINDOW).round(6)
+        current, earlier = found[: len(ends)], np.full(len(ends), np.nan)
+        earlier[has_earlier] = found[len(ends) :, 0]
+        shown = current if window == WINDOW else estimate(table, ends, window).round(6)
+
+        rated = ~np.isnan(table.rate_hz)
+        loss = [task.gaze.loss for task in tasks]
+        each = np.column_stack(
+            [np.ones(len(table)), table.labelled, table.tracked, rated, np.where(rated, table.rate_hz, 0), loss]
+        )
+        sums = table.trailing_sum(each, window)[ends].tolist()
+        rows = []
+        for end, rate, totals, standing in zip(
+            ends, shown.tolist(), sums, self._standings(table, ends, current, earlier), strict=True
+        ):
+            task, (count, known, tracked, with_rate, rates_hz, losses) = tasks[end], totals
+            action, reason = advise(standing)
+            rows.append(
+                QualityRow(
+                    worker=task.worker,
+                    recording=task.recording,
+                    tasks=int(count),
+                    estimate=rate[0],
+                    low=rate[1],
+                    high=rate[2],
+                    model=self._model.method if self._model else UNTRAINED,
+                    known=int(known),
+                    advice=action,
+                    reason=reason,
+                    tracked=int(tracked),
+                    rate_hz=round(rates_hz / with_rate, 3) if with_rate else None,
+                    loss=round(losses / count, 6),
+                    task=task.task,
+                    index=task.index,
+                    end_ms=task.end_ms,
+                    practice=task.practice,
+                    version=self.version,
+                )
+            )
+        return rows
+
+    def _standings(self, table: Tasks, ends: Ints, current: Floats, earlier: Floats) -> list[Standing]:
+        counts = np.minimum(table.position[ends] + 1, WINDOW)
+        tracked_shares = table.trailing_sum(table.tracked)[ends] / counts
+        recent_gold = table.trailing_sum(table.labelled, GOLD_SPACING)[ends] > 0
+        usual_rate = self._model.mean_rate if self._model else 0.5
+        return [
+            Standing(int(count), estimate, low, high, None if np.isnan(before) else before, usual_rate, share, gold)
+            for count, (estimate, low, high), before, share, gold in zip(
+                counts, current, earlier, tracked_shares, recent_gold, strict=True
+            )
+        ]
+
+
+class _Latest:
+    def __init__(self, store: Store) -> None:
+        self.serving, self.assessor = Serving(store, MODEL, Published), Assessor()
+
+
+def assessor(store: Store) -> Assessor:
+    """Of the version that is serving now."""
+    latest = store.shared(_Latest)
+    if (found := latest.serving.get()) is None:
+        latest.assessor = Assessor()
+    elif latest.assessor.published is not found[1]:
+        latest.assessor = Assessor(found[1], found[0].version)
+    return latest.assessor
