@@ -183,9 +183,6 @@ def read_tasks(store: Store, wanted: Sequence[tuple[Head, range]], images: bool)
             begin, count = end, 0
 
 
-_read_tasks = read_tasks
-
-
 def _read_shard(shard: Shard, wanted: Sequence[tuple[Head, range]], images: bool) -> Iterator[list[Task]]:
     reads = shard.redis.pipeline(transaction=True)
     for head, indexes in wanted:

@@ -41,7 +41,7 @@ def quality(
     heads = [head for head in queries.heads(store, worker, recording) if head.tasks][offset:][:limit]
     recent = [(head, range(head.tasks)[-max(window + WINDOW, RECENT_TASKS) :]) for head in heads]
     serving, rows = assessor(store), []
-    for tasks in _batches(queries._read_tasks(store, recent, images=False)):
+    for tasks in _batches(queries.read_tasks(store, recent, images=False)):
         table = serving.columns(tasks, partial(_with_images, store))
         rows += serving.rows(tasks, table, table.last_rows, window)
     return rows
@@ -96,7 +96,7 @@ def _batches(tasks: Iterable[Task]) -> Iterator[list[Task]]:
 def _with_images(store: Store, tasks: list[Task]) -> list[Task]:
     wanted = [(Head(*name), [task.index for task in own]) for name, own in groupby(tasks, _recording_of)]
     spans = [(head, range(indexes[0], indexes[-1] + 1)) for head, indexes in wanted]
-    found = {(*_recording_of(task), task.index): task for task in queries._read_tasks(store, spans, images=True)}
+    found = {(*_recording_of(task), task.index): task for task in queries.read_tasks(store, spans, images=True)}
     try:
         return [found[*_recording_of(task), task.index] for task in tasks]
     except KeyError:

@@ -65,7 +65,7 @@ def training_tasks(store: Store) -> list[Task]:
     heads = [head for head in queries.heads(store) if head.tasks and not head.practice]
     wanted = [(head, range(head.tasks)[-MAX_TASKS // MIN_WORKERS :]) for head in heads]
     labels = Counter(
-        (t.worker, t.recording) for t in queries._read_tasks(store, wanted, False) if t.correct is not None
+        (t.worker, t.recording) for t in queries.read_tasks(store, wanted, False) if t.correct is not None
     )
     workers = len({worker for worker, _ in labels})
     if workers < MIN_WORKERS or labels.total() < MIN_LABELS:
@@ -76,7 +76,7 @@ def training_tasks(store: Store) -> list[Task]:
     by_worth = sorted(heads, key=lambda head: ((head.worker, head.recording) not in labels, -head.active_at))
     totals = np.cumsum([min(head.tasks, MAX_TASKS // MIN_WORKERS) for head in by_worth])
     kept = {id(head) for head in by_worth[: np.searchsorted(totals, MAX_TASKS, side="right")]}
-    return list(queries._read_tasks(store, [each for each in wanted if id(each[0]) in kept], images=True))
+    return list(queries.read_tasks(store, [each for each in wanted if id(each[0]) in kept], images=True))
 
 
 def cross_fit(tasks: list[Task], sweep: bool = False) -> tuple["CrossFit", Evaluation]:
