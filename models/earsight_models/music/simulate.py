@@ -22,12 +22,8 @@ _SCENES_PER_GENRE = 4
 _LISTENS_PER_SESSION = 12
 _SHORTEST_TRACK_S, _LONGEST_TRACK_S = 150, 330
 _RUN_ROWS = 1_000
-_FIRST_WORDS = (
-    "Amber Brass Cinder Dusk Electric Feral Glass Hollow Iron Lunar Neon Paper Quiet Salt Velvet Wild"
-)
-_LAST_WORDS = (
-    "Anchors Bells Choir Drift Engines Foxes Garden Harbour Kites Lanterns Moths Orchard Radio Tides Union"
-)
+_FIRST_WORDS = "Amber Brass Cinder Dusk Electric Feral Glass Hollow Iron Lunar Neon Paper Quiet Salt Velvet Wild"
+_LAST_WORDS = "Anchors Bells Choir Drift Engines Foxes Garden Harbour Kites Lanterns Moths Orchard Radio Tides Union"
 
 
 @dataclass(frozen=True)

@@ -116,7 +116,7 @@ def ranking_quality(
         ]
         for method in Method
     }
-    chosen = [list(Method)[position] for position in recommender.methods[groups[tested]]]
+    chosen = [recommender.method_for(tertile) for tertile in groups[tested]]
     lists = {"default": [lists[method][place] for place, method in enumerate(chosen)], **lists}
 
     def audience(artist_lists: list[Ints]) -> float:

@@ -2,6 +2,8 @@
 
 from enum import StrEnum
 
+MOST_RECOMMENDED = 1_000
+
 
 class Method(StrEnum):
     """In order of preference, where validation cannot tell them apart."""

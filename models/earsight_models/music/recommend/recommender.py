@@ -30,6 +30,9 @@ class Recommender:
     methods: Ints  # by tertile: the position in `Method` of the one that did best in validation
     cuts: Floats  # the scores at which the mid and the high tertile start
 
+    def method_for(self, tertile: int) -> Method:
+        return list(Method)[int(self.methods[tertile])]
+
     def recommend(
         self,
         keys: Ints,
@@ -47,7 +50,7 @@ class Recommender:
         """
         catalogue = self.rankers.catalogue
         taste = catalogue.taste(keys, plays, tertile)
-        method = method or list(Method)[self.methods[tertile]]
+        method = method or self.method_for(tertile)
         if not len(taste.artists):
             method = Method.POPULAR
         ranking = Ranking(self.rankers, taste, niche)

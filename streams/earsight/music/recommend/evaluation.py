@@ -9,6 +9,8 @@ from earsight_models.music.recommend import experiment
 from earsight_models.music.recommend.experiment import FOLDS, Errors, RankingQuality
 from earsight_models.music.recommend.methods import Scaling
 
+__all__ = ["Design", "Errors", "Evaluation", "RankingQuality", "evaluate"]
+
 
 class Design(msgspec.Struct, frozen=True):
     scaling: Scaling = Scaling.SUM
