@@ -20,7 +20,8 @@ from earsight.replay.reading import GazeEvents, Item
 
 TICK_S = 0.02
 SAMPLES_MS = 250
-_PAGE_ROWS = 1024
+_PAGE_BYTES = 1 << 15
+_EVENTS_AT_ONCE = 2000
 _MERGE_BYTES = 1 << 23
 _decoder: msgspec.msgpack.Decoder[GazeEvent] = msgspec.msgpack.Decoder(GazeEvent)
 
@@ -59,7 +60,7 @@ def paced(
                 for kind, due in dues.items():
                     start, done[kind] = done[kind], int(np.searchsorted(due, now_s, side="right"))
                     if done[kind] > start:
-                        yield kind.item(tables[kind][start : done[kind]])
+                        yield from kind.items(tables[kind][start : done[kind]])
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,10 +70,12 @@ class _Kind:
     schema: pa.Schema
     listens: ListenTable | None
 
-    def item(self, rows: pa.Table) -> Item:
+    def items(self, rows: pa.Table) -> Iterator[Item]:
         if self.listens:
-            return replace(self.listens, rows=rows.drop_columns("due_s"))
-        return GazeEvents([_decoder.decode(event) for event in rows["event"].to_pylist()])
+            yield replace(self.listens, rows=rows.drop_columns("due_s"))
+        else:
+            for batch in rows.to_batches(_EVENTS_AT_ONCE):
+                yield GazeEvents([_decoder.decode(event) for event in batch["event"].to_pylist()])
 
 
 @dataclass(frozen=True, slots=True)
@@ -95,7 +98,7 @@ class _Runs:
     def add(self, rows: pa.Table, listens: ListenTable | None) -> None:
         template = listens and replace(listens, rows=None)
         kind = self._kinds.setdefault((rows.schema, template), _Kind(rows.schema, template))
-        for page in _sorted(rows).to_batches(_PAGE_ROWS):
+        for page in _sorted(rows).to_batches(_PAGE_BYTES * rows.num_rows // rows.nbytes + 1):
             offset = self._file.tell()
             self._pages.append(_Page(kind, page["due_s"][0].as_py(), offset, self._file.write(page.serialize())))
 

@@ -13,7 +13,7 @@ from tests.streams.files.replayed import Replayed
 
 @pytest.fixture(autouse=True)
 def small_pages(monkeypatch):
-    monkeypatch.setattr(pacing, "_PAGE_ROWS", 16)
+    monkeypatch.setattr(pacing, "_PAGE_BYTES", 400)
     monkeypatch.setattr(pacing, "_MERGE_BYTES", 1)
 
 

@@ -16,7 +16,7 @@ import sys, tracemalloc, pathlib, pyarrow
 from earsight.files import lines
 from earsight.replay import pacing, reading
 lines.BLOCK_BYTES = pacing._MERGE_BYTES = 1 << 19
-pacing._PAGE_ROWS = 128
+pacing._PAGE_BYTES = 1 << 12
 pyarrow.array([1])
 for path in sys.argv[2:]:
     tracemalloc.start()
