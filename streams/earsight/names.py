@@ -15,6 +15,11 @@ def fold(name: str) -> str:
     return unicodedata.normalize("NFKC", unicodedata.normalize("NFKC", visible).casefold()).strip()
 
 
+def tidy(name: str) -> str:
+    """A name as it is shown: without outer spaces or a byte-order mark."""
+    return name.replace("\ufeff", "").strip()
+
+
 def fingerprint(text: str) -> int:
     """A 62-bit hash that is the same in every process and release."""
     return xxhash.xxh3_64_intdigest(text.encode()) >> 2

@@ -2,6 +2,7 @@
 
 import asyncio
 import itertools
+import logging
 import uuid
 from collections import defaultdict
 from concurrent.futures import Future
@@ -18,6 +19,8 @@ from earsight.store.progress import Source
 
 
 class _WithoutKafka(faust.App):
+    logger = logging.getLogger("faust.app")
+
     class BootStrategy(faust.App.BootStrategy):  # type: ignore[misc,valid-type]
         enable_kafka = False
         enable_sensors = False
@@ -63,5 +66,4 @@ class ChannelAgents(Agents):
 
     def _upkeep(self) -> None:
         for pipeline in self._pipelines:
-            for shard in self._store.shards(pipeline):
-                self._pipeline(pipeline).upkeep(shard)
+            self._pipeline(pipeline).upkeep(self._store.shards(pipeline))

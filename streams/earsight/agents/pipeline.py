@@ -26,8 +26,8 @@ class Pipeline(Protocol[_Event, _Decoded]):
     def apply(self, commit: Commit, batches: list[_Decoded]) -> None:
         """Queue the batches' effects, in order, and count them as `ACCEPTED` or `DUPLICATES`, or refuse them."""
 
-    def upkeep(self, shard: Shard) -> None:
-        """Work that time brings about. Called every second or so, for a partition that is not behind."""
+    def upkeep(self, shards: list[Shard]) -> None:
+        """Work that time brings about. Called every second or so, with this process's partitions that are not behind."""
 
 
 Pipelines = Mapping[str, Callable[[Store], Pipeline[Any, Any]]]

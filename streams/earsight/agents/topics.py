@@ -156,10 +156,13 @@ class TopicAgents(Agents):
             self._brokers.verify()
             self._verified_at = time.monotonic()
         applied = {place: offset for place, offset in dict(self._applied).items() if not self._source(place).public}
+        caught_up: dict[str, list[Shard]] = {pipeline: [] for pipeline in self._pipelines}
         for place, (_, end) in self._brokers.bounds(applied).items():
             source = self._source(place)
             if (stored := source.next_offset() or 0) < applied[place]:
                 raise OffsetGap(f"{place[0]} partition {place[1]} is back at offset {stored} in Redis")
             self._flush_outbox(source.shard)
             if stored >= end or time.time() - self._written_at.get(place, 0) < _RECENT_S:
-                self._pipeline(source.pipeline).upkeep(source.shard)
+                caught_up[source.pipeline].append(source.shard)
+        for pipeline, shards in caught_up.items():
+            self._pipeline(pipeline).upkeep(shards)

@@ -1,5 +1,6 @@
 """What every command gets from the global options."""
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 import typer
@@ -22,5 +23,8 @@ def store_of(context: typer.Context) -> "Store":
     return context.with_resource(open_store(settings_of(context)))
 
 
-def command_group(summary: str | None = None) -> typer.Typer:
-    return typer.Typer(help=summary, no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
+def command_group(summary: str, *commands: Callable[..., None]) -> typer.Typer:
+    group = typer.Typer(help=summary, no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
+    for command in commands:
+        group.command()(command)
+    return group

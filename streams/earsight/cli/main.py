@@ -10,32 +10,59 @@ from typing import Annotated
 import platformdirs
 import typer
 
+from earsight.cli import country, replay, roles, status
 from earsight.cli.context import command_group
 from earsight.cli.output import note
 from earsight.errors import EarsightError
-from earsight.gaze.quality import commands as quality_commands
+from earsight.gaze import commands as tasks
+from earsight.gaze.quality import commands as quality
+from earsight.music import commands as scores
+from earsight.music.recommend import commands as recommend
 from earsight.settings import DEFAULT_NAMESPACE, DEFAULT_PARTITIONS, Settings
 
 _GLOBAL_OPTIONS = ("--data-dir", "--redis", "--kafka", "--namespace", "--partitions")
+_DEFAULT_DATA_DIR = platformdirs.user_data_path("earsight")
 
-app = command_group("Music mainstreamness and crowdwork quality, from live streams of listens and gaze.")
-music = command_group("Mainstreamness scores and recommendations.")
-gaze = command_group("Fixations, tasks and the quality of crowdwork.")
+app = command_group(
+    "Music mainstreamness and crowdwork quality, from live streams of listens and gaze.",
+    roles.serve,
+    replay.replay,
+    status.status,
+    roles.worker,
+    roles.trainer,
+)
+music = command_group(
+    "Mainstreamness scores and recommendations.",
+    scores.scores,
+    scores.listener,
+    scores.top,
+    recommend.recommend,
+    recommend.train,
+    recommend.evaluate,
+    recommend.hit_rate,
+    country.country,
+)
+gaze = command_group(
+    "Fixations, tasks and the quality of crowdwork.",
+    quality.quality,
+    quality.advice,
+    tasks.recordings,
+    tasks.tasks,
+    tasks.fixations,
+    quality.train,
+    quality.evaluate,
+    quality.drift,
+)
 app.add_typer(music, name="music")
 app.add_typer(gaze, name="gaze")
-gaze.command()(quality_commands.train)
-gaze.command()(quality_commands.evaluate)
-gaze.command()(quality_commands.quality)
-gaze.command()(quality_commands.advice)
-gaze.command()(quality_commands.drift)
 
 
 @app.callback()
 def _configure(
     context: typer.Context,
-    data_dir: Annotated[Path, typer.Option(envvar="EARSIGHT_DATA_DIR", help="Where local mode keeps its state.")] = (
-        platformdirs.user_data_path("earsight")
-    ),
+    data_dir: Annotated[
+        Path, typer.Option(envvar="EARSIGHT_DATA_DIR", help="Where local mode keeps its state.")
+    ] = _DEFAULT_DATA_DIR,
     redis: Annotated[
         str | None, typer.Option(envvar="EARSIGHT_REDIS", metavar="URL", help="Keep state in this Redis instead.")
     ] = None,

@@ -1,0 +1,1 @@
+"""The music pipeline's state in Redis. Each module owns its keys, and both reads and writes them."""
