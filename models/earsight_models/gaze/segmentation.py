@@ -129,7 +129,7 @@ class Segmenter(msgspec.Struct):
     def show(self, screen: Screen, findings: Findings) -> None:
         insort(self.screens, screen, key=_time)
         self.boxes += _weight(screen)
-        self._touch(screen.t_ms)
+        self._touch(screen.t_ms, math.inf)
         if self.boxes > MOST_HELD_BOXES and len(self.screens) > 1:
             self._release(self.screens[len(self.screens) // 2].t_ms, findings)
 
@@ -144,7 +144,7 @@ class Segmenter(msgspec.Struct):
             self.held += samples[:, : len(t)].T.tobytes()
             samples = samples[:, len(t) :]
             self.newest_ms = float(t[-1])
-            self._touch(float(t.min()))
+            self._touch(float(t.min()), float(t.max()))
             self._finish_passed(findings)
             if len(self.held) == MOST_HELD_SAMPLES * _SAMPLE_BYTES:
                 middle_ms = float(np.median(self._held_samples()[0]))
@@ -181,11 +181,11 @@ class Segmenter(msgspec.Struct):
         stamps = np.frombuffer(bytes(self.held))[::3]
         return float(stamps.max(initial=span.start_ms if span.measured_ms is None else span.measured_ms))
 
-    def _touch(self, t_ms: float) -> None:
-        for span in reversed(self.spans):
-            if span.end_ms is not None and span.end_ms < t_ms:
-                break
-            span.reported = False
+    def _touch(self, from_ms: float, to_ms: float) -> None:
+        """What is held of that time has changed, so reports on it are out of date."""
+        for span in self.spans:
+            if span.end_ms is None or (span.start_ms <= to_ms and from_ms <= span.end_ms):
+                span.reported = False
 
     def _finish_passed(self, findings: Findings) -> None:
         while self.spans and self.newest_ms is not None and self.newest_ms > self._ended_ms():
@@ -253,6 +253,7 @@ class Segmenter(msgspec.Struct):
     def _drop_samples(self, before_ms: float) -> None:
         rows = self._held_samples().T
         self.held = bytearray(rows.compress(rows[:, 0] >= before_ms, axis=0).tobytes())
+        self._touch(-math.inf, before_ms)
 
     def _drop_screens(self, before_ms: float) -> None:
         first = self._shown_at(before_ms)

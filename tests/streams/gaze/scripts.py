@@ -1,12 +1,13 @@
 """Short ways to write the events of a recording, and to have an agent apply them."""
 
 from functools import partial
+from itertools import count
 
 import msgspec
 import numpy as np
 
 from earsight.gaze.agent import GazePipeline
-from earsight.gaze.events import Samples, convert_event
+from earsight.gaze.events import Label, Samples, convert_event
 from earsight.gaze.sending import GazeReplay
 from earsight.store.commit import ACCEPTED, DUPLICATES, REFUSED, commit, counters
 from tests.models.gaze.traces import steady, wandering
@@ -55,7 +56,8 @@ def rechunked(events, size):
 
 
 def numbered(events):
-    return [msgspec.structs.replace(each, seq=seq) for seq, each in enumerate(events)]
+    seqs = count()
+    return [each if isinstance(each, Label) else msgspec.structs.replace(each, seq=next(seqs)) for each in events]
 
 
 def deliver(store, batches):

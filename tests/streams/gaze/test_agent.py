@@ -19,6 +19,7 @@ from earsight.store.connection import open_store
 from earsight_models.gaze import segmentation
 from tests.models.gaze.traces import steady, wandering
 from tests.streams.gaze.scripts import (
+    AREAS,
     CHOICE,
     QUESTION,
     deliver,
@@ -80,6 +81,39 @@ def test_a_rerun_completes_a_killed_replay_however_it_is_cut(new_settings, share
         replay(store, first[: int(share * len(first))], killed=True)
         assert replay(store, rechunked(events, second_size), per_commit=7)[2] == 0
         assert tasks(store) == tasks_of(events)
+
+
+times, names = st.integers(0, 12).map(lambda step: 100 * step), st.sampled_from("abc")
+disorder = st.lists(
+    st.builds(looks, times, st.sampled_from([QUESTION, CHOICE]))
+    | st.builds(event, st.sampled_from(["task_start", "task_end"]), t_ms=times, task=names)
+    | st.builds(event, st.just("layout"), t_ms=times, areas=st.sampled_from([AREAS, {}]))
+    | st.builds(label, names, st.booleans()),
+    min_size=8,
+    max_size=25,
+)
+
+
+@settings(max_examples=30)
+@given(disorder, st.sampled_from([16, 2**17]))
+def test_events_in_any_disorder_give_sound_tasks_whatever_the_commits(new_settings, events, hold):
+    outcomes = []
+    for per_commit in (1, 100):
+        with open_store(new_settings()) as store, pytest.MonkeyPatch.context() as patch:
+            patch.setattr(segmentation, "MOST_HELD_SAMPLES", hold)
+            *stream, end = numbered(
+                [event("recording_start", screen=[1000, 800]), *events, event("recording_end", t_ms=1000)]
+            )
+            send(store, stream, per_commit)
+            under_way = list(scanpaths.fixations(store))
+            send(store, [end])
+            found = list(scanpaths.fixations(store))
+            assert [task.index for task in tasks(store)] == list(range(queries.totals(store).tasks))
+            assert all(task.f5 >= 0 and task.final for task in tasks(store))
+            assert all(row.end_ms > row.start_ms for row in found)
+            assert len(found) == sum(task.gaze.fixations for task in tasks(store))
+            outcomes.append((tasks(store), under_way, found))
+    assert outcomes[0] == outcomes[1]
 
 
 @pytest.mark.parametrize(

@@ -161,6 +161,12 @@ def test_a_clock_that_steps_back_gives_no_negative_duration():
     assert (first.f5, second.f5, second.gaze.fixations) == (0, 0.2, 1)
 
 
+def test_late_samples_update_a_provisional_task_that_is_not_the_last():
+    ends = [event("task_end", t_ms=390, task="q"), event("task_end", t_ms=-5, task="stepped back")]
+    segments, _ = outcome([*OPENING, *ends, looks(0, QUESTION)], restart=True)
+    assert (segments[0].features.f1, segments[0].final) == (1, False)
+
+
 def test_the_last_label_wins_wherever_it_stands():
     labels = [event("label", task="q", correct=correct) for correct in (True, False)]
     assert the_task(labels[0]).correct is True
