@@ -27,7 +27,7 @@ class Pipeline(Protocol[_Event, _Decoded]):
         """Queue the batches' effects, in order, and count them as `ACCEPTED` or `DUPLICATES`, or refuse them."""
 
     def upkeep(self, shards: list[Shard]) -> None:
-        """Work that time brings about. Called every second or so, with this process's partitions that are not behind."""
+        """Work that time brings about. Called about every second, with the partitions here that are not behind."""
 
 
 Pipelines = Mapping[str, Callable[[Store], Pipeline[Any, Any]]]

@@ -10,10 +10,12 @@ from typing import Annotated
 import platformdirs
 import typer
 
-from earsight.cli import country, replay, roles, status
+from earsight.cli import country, demo, replay, roles, status
 from earsight.cli.context import command_group
 from earsight.cli.output import note
+from earsight.clients.commands import track
 from earsight.errors import EarsightError
+from earsight.follow import commands as accounts
 from earsight.gaze import commands as tasks
 from earsight.gaze.quality import commands as quality
 from earsight.music import commands as scores
@@ -25,8 +27,10 @@ _DEFAULT_DATA_DIR = platformdirs.user_data_path("earsight")
 
 app = command_group(
     "Music mainstreamness and crowdwork quality, from live streams of listens and gaze.",
+    demo.demo,
     roles.serve,
     replay.replay,
+    track,
     status.status,
     roles.worker,
     roles.trainer,
@@ -53,6 +57,8 @@ gaze = command_group(
     quality.evaluate,
     quality.drift,
 )
+follow = command_group("Backfill and poll public listening accounts.", accounts.lastfm, accounts.listenbrainz)
+app.add_typer(follow, name="follow")
 app.add_typer(music, name="music")
 app.add_typer(gaze, name="gaze")
 

@@ -2,13 +2,13 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING
 
 import msgspec
 
 from earsight.errors import BadInput
 from earsight.files.notes import FileNote, Skipped
 from earsight.gaze.formats.native import GazeEvents
+from earsight.gaze.sending import GazeReplay
 from earsight.music.routing import Router
 from earsight.music.state import scores
 from earsight.music.tables import CountTable, ListenTable, MusicTable
@@ -16,9 +16,6 @@ from earsight.pipelines import open_transport
 from earsight.replay.reading import Item
 from earsight.store.connection import Store
 from earsight.transport.batch import Batch
-
-if TYPE_CHECKING:
-    from earsight.gaze.sending import GazeReplay
 
 
 class Report(msgspec.Struct):
@@ -75,13 +72,10 @@ def replay(store: Store, items: Iterable[Item], *, detector: str | None = None, 
 def _batches(
     store: Store, items: Iterable[Item], report: Report, router: Router, detector: str | None, paced: bool
 ) -> Iterator[Batch]:
-    gaze: GazeReplay | None = None
+    gaze = GazeReplay(store, detector)
     for item in items:
         report.note(item)
         if isinstance(item, GazeEvents):
-            from earsight.gaze.sending import GazeReplay
-
-            gaze = gaze or GazeReplay(store, detector)
             yield from gaze.batches(item.events)
         elif isinstance(item, MusicTable):
             _claim_dataset(store, item.dataset)
@@ -89,8 +83,7 @@ def _batches(
             if paced:
                 yield from router.flush()
     yield from router.finish()
-    if gaze:
-        yield from gaze.finish()
+    yield from gaze.finish()
 
 
 def _claim_dataset(store: Store, dataset: str | None) -> None:

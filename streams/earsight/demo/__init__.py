@@ -1,0 +1,1 @@
+"""Simulated listeners and crowdworkers, run through the whole system."""
