@@ -66,4 +66,4 @@ def live_error(store: Store) -> LiveError:
             before = detector.estimation
             detector.update(outcome.error)
             drifted |= detector.drift_detected and detector.estimation > before
-    return LiveError(late_labels(store), rolling.get(), expected, drifted)
+    return LiveError(late_labels(store), rolling.obj.get(), expected, drifted)

@@ -5,7 +5,7 @@ import msgspec
 from earsight.gaze import stored
 from earsight.gaze.quality import drift
 from earsight.gaze.quality.serving import assessor
-from earsight.gaze.task import Update
+from earsight.gaze.task import Task, Update
 from earsight.store.commit import Commit
 from earsight.store.connection import Store
 
@@ -17,33 +17,37 @@ class LiveQuality:
         self._store = store
 
     def update(self, commit: Commit, updates: list[Update]) -> None:
-        serving, has_topic = assessor(self._store), bool(self._store.settings.kafka)
-        if serving.version is None and not has_topic:
-            return
-        tasks = [task for update in updates for task in update.recent]
-        table = serving.columns(tasks)
-        for row in serving.rows(tasks, table, table.last_rows) if has_topic else ():
-            commit.publish("advice", row.worker, msgspec.json.encode(row))
-        if serving.version is None:
-            return
-        predictions = iter(serving.p_correct(table))
-        for update in updates:
-            recent = {task.index: next(predictions) for task in update.recent}
-            if not update.recent[-1].practice:
-                drift.record(commit, serving.version, _errors(commit, update, recent))
+        serving = assessor(self._store)
+        if self._store.settings.kafka:
+            recent = [task for update in updates for task in update.recent]
+            table = serving.columns(recent)
+            for row in serving.rows(recent, table, table.last_rows):
+                commit.publish("advice", row.worker, msgspec.json.encode(row))
+        if serving.version is not None:
+            at_hand = [(update, _at_hand(update)) for update in updates if not update.recent[-1].practice]
+            predictions = iter(serving.p_correct(serving.columns([task for _, own in at_hand for task in own])))
+            for update, tasks in at_hand:
+                errors = _judge(commit, update, {task.index: next(predictions) for task in tasks})
+                drift.record(commit, serving.version, errors)
 
     def forget(self, commit: Commit, worker: str, recordings: list[str]) -> None:
         for recording in recordings:
             commit.writes.delete(_predictions_key(commit, worker, recording))
 
 
-def _errors(commit: Commit, update: Update, recent: dict[int, float | None]) -> list[float]:
-    """Store the closing tasks' predictions, and give the errors of those that a label has just judged."""
+def _at_hand(update: Update) -> list[Task]:
+    """A replay may close more tasks in one commit than count as recent."""
+    return [task for task in update.changed if task.index < update.recent[0].index] + update.recent
+
+
+def _judge(commit: Commit, update: Update, predictions: dict[int, float | None]) -> list[float]:
+    """Store the closing tasks' predictions, and give the errors of those whose label has just come."""
     key = _predictions_key(commit, update.worker, update.recording)
-    if closing := {task.index: recent[task.index] for task in update.changed if task.index in recent}:
-        commit.writes.hset(key, mapping=closing)
-    older = [task.index for task in update.labelled if task.index not in recent]
-    said = recent | dict(zip(older, commit.shard.redis.hmget(key, older), strict=True)) if older else recent
+    if update.changed:
+        commit.writes.hset(key, mapping={task.index: predictions[task.index] for task in update.changed})
+    said = dict(predictions)
+    if older := [task.index for task in update.labelled if task.index not in said]:
+        said.update(zip(older, commit.shard.redis.hmget(key, older), strict=True))
     judged = ((said[task.index], task.correct) for task in update.labelled)
     return [abs(float(p) - correct) for p, correct in judged if p is not None and correct is not None]
 

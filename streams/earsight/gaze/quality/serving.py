@@ -98,23 +98,16 @@ class Assessor:
 
     def rows(self, tasks: Sequence[Task], table: Tasks, ends: Ints, window: int = WINDOW) -> list[QualityRow]:
         """One for the window that ends at each of these tasks."""
-        estimate = self._model.estimate if self._model else estimate_untrained
-        has_earlier = table.position[ends] >= 2 * WINDOW - 1
-        found = estimate(table, np.append(ends, ends[has_earlier] - WINDOW), WINDOW).round(6)
-        current, earlier = found[: len(ends)], np.full(len(ends), np.nan)
-        earlier[has_earlier] = found[len(ends) :, 0]
-        shown = current if window == WINDOW else estimate(table, ends, window).round(6)
-
+        standings = self._standings(table, ends)
+        rates = [[each.estimate, each.low, each.high] for each in standings]
+        if window != WINDOW:
+            rates = self._estimate(table, ends, window).tolist()
         rated = ~np.isnan(table.rate_hz)
         loss = [task.gaze.loss for task in tasks]
-        each = np.column_stack(
-            [np.ones(len(table)), table.labelled, table.tracked, rated, np.where(rated, table.rate_hz, 0), loss]
-        )
-        sums = table.trailing_sum(each, window)[ends].tolist()
+        summed = [np.ones(len(table)), table.labelled, table.tracked, rated, np.where(rated, table.rate_hz, 0), loss]
+        sums = table.trailing_sum(np.column_stack(summed), window)[ends].tolist()
         rows = []
-        for end, rate, totals, standing in zip(
-            ends, shown.tolist(), sums, self._standings(table, ends, current, earlier), strict=True
-        ):
+        for end, (estimate, low, high), standing, totals in zip(ends, rates, standings, sums, strict=True):
             task, (count, known, tracked, with_rate, rates_hz, losses) = tasks[end], totals
             action, reason = advise(standing)
             rows.append(
@@ -122,9 +115,9 @@ class Assessor:
                     worker=task.worker,
                     recording=task.recording,
                     tasks=int(count),
-                    estimate=rate[0],
-                    low=rate[1],
-                    high=rate[2],
+                    estimate=estimate,
+                    low=low,
+                    high=high,
                     model=self._model.method if self._model else UNTRAINED,
                     known=int(known),
                     advice=action,
@@ -141,17 +134,26 @@ class Assessor:
             )
         return rows
 
-    def _standings(self, table: Tasks, ends: Ints, current: Floats, earlier: Floats) -> list[Standing]:
-        counts = np.minimum(table.position[ends] + 1, WINDOW)
-        tracked_shares = table.trailing_sum(table.tracked)[ends] / counts
-        recent_gold = table.trailing_sum(table.labelled, GOLD_SPACING)[ends] > 0
-        usual_rate = self._model.mean_rate if self._model else 0.5
-        return [
-            Standing(int(count), estimate, low, high, None if np.isnan(before) else before, usual_rate, share, gold)
-            for count, (estimate, low, high), before, share, gold in zip(
-                counts, current, earlier, tracked_shares, recent_gold, strict=True
+    def _estimate(self, table: Tasks, ends: Ints, window: int) -> Floats:
+        return (self._model.estimate if self._model else estimate_untrained)(table, ends, window).round(6)
+
+    def _standings(self, table: Tasks, ends: Ints) -> list[Standing]:
+        wanted = np.append(ends, ends[table.position[ends] >= 2 * WINDOW - 1] - WINDOW)
+        rates = dict(zip(wanted.tolist(), self._estimate(table, wanted, WINDOW).tolist(), strict=True))
+        tracked, gold = table.trailing_sum(table.tracked), table.trailing_sum(table.labelled, GOLD_SPACING)
+        standings = []
+        for end, position in zip(ends.tolist(), table.position[ends].tolist(), strict=True):
+            count, (estimate, low, high) = min(position + 1, WINDOW), rates[end]
+            standings.append(
+                Standing(
+                    *(count, estimate, low, high),
+                    earlier=rates[end - WINDOW][0] if position >= 2 * WINDOW - 1 else None,
+                    usual_rate=self._model.mean_rate if self._model else 0.5,
+                    tracked_share=tracked[end] / count,
+                    recent_gold=gold[end] > 0,
+                )
             )
-        ]
+        return standings
 
 
 class _Latest:

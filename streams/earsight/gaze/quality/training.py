@@ -64,9 +64,7 @@ def training_tasks(store: Store) -> list[Task]:
     """All but practice. Past `MAX_TASKS`, recordings with labels come first, and then the latest."""
     heads = [head for head in queries.heads(store) if head.tasks and not head.practice]
     wanted = [(head, range(head.tasks)[-MAX_TASKS // MIN_WORKERS :]) for head in heads]
-    labels = Counter(
-        (t.worker, t.recording) for t in queries.read_tasks(store, wanted, False) if t.correct is not None
-    )
+    labels = Counter((t.worker, t.recording) for t in queries.read_tasks(store, wanted, False) if t.correct is not None)
     workers = len({worker for worker, _ in labels})
     if workers < MIN_WORKERS or labels.total() < MIN_LABELS:
         raise NotEnoughData(
