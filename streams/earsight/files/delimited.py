@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import islice
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -16,7 +17,7 @@ from earsight.files.quotes import Quoting
 from earsight.files.sources import HEAD_BYTES, Source
 
 DELIMITERS = "\t;,| "
-HEAD_ROWS = 100
+HEAD_LINES = 130
 _TAIL_ROWS = 20
 _LINE = re.compile(rb"[^\r\n]+")
 _REQUOTED = r'^"(?:[^"]*""[^"]*)+"$'
@@ -26,6 +27,7 @@ _REQUOTED = r'^"(?:[^"]*""[^"]*)+"$'
 class HeadRow:
     """A line near the top of a file, with the byte offsets of its two ends."""
 
+    number: int
     start: int
     end: int
     cells: list[str]
@@ -36,20 +38,24 @@ class HeadRow:
         return sum(map(bool, self.cells))
 
 
-def head_rows(head: bytes, delimiter: str) -> list[HeadRow]:
-    """The first lines that have two cells or more, which leaves out titles, comments and blank rows."""
-    rows: list[HeadRow] = []
-    for line in _LINE.finditer(head):
+def head_lines(head: bytes) -> list[re.Match[bytes]]:
+    """The first whole lines that hold more than delimiters."""
+    whole = (line for line in _LINE.finditer(head) if line.end() < HEAD_BYTES)
+    return list(islice((line for line in whole if line[0].strip(DELIMITERS.encode())), HEAD_LINES))
+
+
+def head_rows(lines: list[re.Match[bytes]], delimiter: str) -> list[HeadRow]:
+    """The lines that have two cells or more, which leaves out titles and comments."""
+    rows = []
+    for number, line in enumerate(lines):
         text = line[0].decode("utf-8-sig", errors="replace")
-        if line.end() == HEAD_BYTES or len(rows) == HEAD_ROWS:
-            break
         if delimiter not in text:
             continue
         try:
             cells = next(csv.reader([text], delimiter=delimiter, skipinitialspace=True, strict=True))
         except csv.Error:
             cells = text.split(delimiter)
-        row = HeadRow(line.start(), line.end(), [cell.strip() for cell in cells], text.startswith('"'))
+        row = HeadRow(number, line.start(), line.end(), [cell.strip() for cell in cells], text.startswith('"'))
         if row.filled > 1:
             rows.append(row)
     return rows
@@ -73,6 +79,8 @@ class Delimited:
     def __call__(self, source: Source) -> Iterator[pa.Table]:
         """Tables of text; with `integers`, of int64 wherever a whole block allows it."""
         text = blocks(source, self.start)
+        if self.delimiter == " ":
+            text = map(_single_spaced, text)
         for block in Quoting(self.delimiter, self.width).mended(text) if self.quoted else text:
             if not block.endswith((b"\n", b"\r")) and self._ends_cut(block):
                 source.ended_mid_record()
@@ -146,6 +154,11 @@ class Delimited:
 def is_quoted(delimiter: str, rows: list[HeadRow]) -> bool:
     """Tab-separated data sets write quotes as they are, so there only a quote opening every row counts."""
     return delimiter != "\t" or all(row.opens_quoted for row in rows)
+
+
+def _single_spaced(block: bytes) -> bytes:
+    aligned = b"  " in block or b"\n " in block or block.startswith(b" ")
+    return re.sub(rb"(?m)^ +| +(?= )", b"", block) if aligned else block
 
 
 def _unquoted(column: pa.ChunkedArray) -> pa.ChunkedArray:

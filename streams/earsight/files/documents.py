@@ -66,7 +66,7 @@ def outline(head: bytes) -> dict[Records, list[str]]:
         # The head ends anywhere, so the parser is expected to run out.
         with suppress(ijson.JSONError, UnicodeDecodeError):
             plain = piece.decode(errors="replace").replace("NaN", "null").encode()
-            tokens = ijson.parse(io.BytesIO(plain), multiple_values=True, buf_size=1024)
+            tokens = ijson.parse(io.BytesIO(plain), multiple_values=True, use_float=True, buf_size=1024)
             for path, token, value in islice(tokens, budget):
                 if token == "map_key":
                     keys.setdefault(path, {})[value] = None

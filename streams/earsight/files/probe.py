@@ -10,13 +10,14 @@ import pyarrow as pa
 
 from earsight.files import documents, typed
 from earsight.files.columns import Columns
-from earsight.files.delimited import DELIMITERS, Delimited, HeadRow, head_rows, is_quoted, usual_width
+from earsight.files.delimited import DELIMITERS, Delimited, HeadRow, head_lines, head_rows, is_quoted, usual_width
 from earsight.files.documents import Records
 from earsight.files.lines import NOT_UTF8
 from earsight.files.sources import Source
 from earsight.files.values import without_blank_rows
 
 MAX_TITLE_ROWS = 30
+_FEW_TITLES = 4
 
 T_co = TypeVar("T_co", covariant=True)
 Reader = Callable[[Source], Iterator[T_co]]
@@ -96,7 +97,9 @@ class Probe:
                 return Table(headings, partial(typed.json_rows, place, columns))
         for delimiter in DELIMITERS:
             rows = self.head_rows(delimiter)
-            for index, row in enumerate(rows[:MAX_TITLE_ROWS]):
+            for index, row in enumerate(rows):
+                if row.number > MAX_TITLE_ROWS:
+                    break
                 if (at := columns.match(row.cells)) and _heads(row, rows[index + 1 :], delimiter):
                     layout = Delimited(delimiter, row.end, len(row.cells), at, is_quoted(delimiter, [row]))
                     return Table({role: row.cells[position] for role, position in at.items()}, layout)
@@ -115,7 +118,7 @@ class Probe:
         for delimiter in DELIMITERS:
             rows = self.head_rows(delimiter)
             fitting = [row for row in rows if fits(row)]
-            if fitting and 2 * len(fitting) >= len(rows):
+            if self._most_lines(fitting, rows):
                 above = rows[: rows.index(fitting[0])]
                 width = max(usual_width(fitting), len(patterns))
                 if not any(_is_header(row) and row.filled >= len(patterns) for row in above):
@@ -129,7 +132,7 @@ class Probe:
         for delimiter in DELIMITERS:
             rows = self.head_rows(delimiter)
             wide = [row for row in rows if len(row.cells) > max(positions.values())]
-            if 2 * len(wide) > len(rows) > self.source.head.count(b"\n", 0, rows[-1].end if rows else 0) / 4:
+            if self._most_lines(wide, rows):
                 start = wide[0].end if _is_header(wide[0]) else wide[0].start
                 layout = Delimited(delimiter, start, usual_width(wide), positions, is_quoted(delimiter, wide))
                 return Table(dict.fromkeys(positions, ""), layout)
@@ -147,8 +150,7 @@ class Probe:
 
     def head_rows(self, delimiter: str) -> list[HeadRow]:
         if delimiter not in self._rows:
-            is_text = not self.json and self._parquet is None and b"\0" not in self.source.head[:16]
-            self._rows[delimiter] = head_rows(self.source.head, delimiter) if is_text else []
+            self._rows[delimiter] = head_rows(self._lines, delimiter)
         return self._rows[delimiter]
 
     def why_unreadable(self) -> str | None:
@@ -161,6 +163,15 @@ class Probe:
         if fields := self._parquet or next(iter(self.json.values()), None):
             return f"its fields are {', '.join(fields)[:100]!r}"
         return f"it starts {self._text.splitlines()[0][:60]!r}"
+
+    def _most_lines(self, fitting: list[HeadRow], rows: list[HeadRow]) -> bool:
+        """A README that shows a few rows as an example is not a table."""
+        return bool(fitting) and 2 * len(fitting) >= max(len(rows), len(self._lines) - _FEW_TITLES)
+
+    @cached_property
+    def _lines(self) -> list[re.Match[bytes]]:
+        is_text = not self.json and self._parquet is None and b"\0" not in self.source.head[:16]
+        return head_lines(self.source.head) if is_text else []
 
     @cached_property
     def _text(self) -> str:
@@ -177,4 +188,4 @@ def _is_header(row: HeadRow) -> bool:
 
 def _heads(row: HeadRow, below: list[HeadRow], delimiter: str) -> bool:
     """Prose has spaces too, so words count as a header only above rows of the same width."""
-    return delimiter != " " or (bool(below) and all(len(other.cells) == len(row.cells) for other in below))
+    return delimiter != " " or (bool(below) and all(other.filled == row.filled for other in below))

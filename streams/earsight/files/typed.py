@@ -23,6 +23,7 @@ def parquet_header(source: Source) -> list[str]:
 def parquet_rows(headings: Mapping[str, str], source: Source) -> Iterator[pa.Table]:
     with _parquet(source) as file:
         for batch in file.iter_batches(PARQUET_ROWS, columns=list(headings.values()), use_threads=False):
+            batch.validate(full=True)
             yield pa.table({role: _flat(batch[heading]) for role, heading in headings.items()})
 
 

@@ -124,3 +124,14 @@ def test_a_cut_inside_quotes_is_no_shorter_name(tmp_path):
         Replayed(written(tmp_path / "cut", '"time","user","artist","track"\n"5","ann","Radioh'))
     whole = Replayed(written(tmp_path / "whole", 'track,user,artist,time\n"Two\nlines",ann,Air,5'))
     assert whole.listens == [("ann", "Air", "Two\nlines", 5)]
+
+
+def test_columns_aligned_with_spaces(tmp_path):
+    path = written(tmp_path / "aligned", "  t_ms      x     y\n     0  500.5   300\n    10     12  1300\n")
+    assert Replayed(path).samples == [(0, 500.5, 300), (10, 12, 1300)]
+
+
+@pytest.mark.parametrize("example", ["707\tMetallica\n", "userID\tartistID\tweight\n2\t51\t13883\n"])
+def test_a_readme_that_shows_some_rows_is_not_a_table(tmp_path, example):
+    with pytest.raises(BadInput, match="layout is unknown"):
+        Replayed(written(tmp_path / "README", "About this data set.\n" * 40 + example))
