@@ -1,0 +1,1 @@
+"""Listens from public accounts on other services."""
