@@ -1,0 +1,54 @@
+// The words and marks for estimates of crowdwork. An estimate is never shown without its interval.
+
+import { h } from "./dom.js";
+import { count, percent } from "./format.js";
+import { badge, twoLines } from "./parts.js";
+
+export const METHODS = {
+  mean: "Mean rate",
+  difficulty: "Task difficulty",
+  "no-gaze": "Difficulty and timing",
+  combined: "Difficulty, timing and gaze",
+  "combined, new tasks": "All three, on unseen tasks",
+  f5: "SVR on answering time",
+  "f1-f4": "SVR on gaze counts",
+  "f5+f6": "SVR on time and confidence",
+  f256: "SVR on CNN features",
+};
+
+const ADVICE = {
+  carry_on: ["neutral", "Carry on"],
+  insert_gold: ["accent", "Insert a gold task"],
+  offer_break: ["warm", "Offer a break"],
+  offer_other_tasks: ["warm", "Offer other tasks"],
+  review: ["alarm", "Have a person review"],
+};
+
+const MODEL_CAVEATS = {
+  untrained: "No model is trained yet, so estimates rest on known answers alone and say nothing about gaze.",
+  mean: "No method beats the mean rate on held-out workers yet, so estimates use only that rate and known answers.",
+};
+
+export const methodName = (method) => METHODS[method] ?? method;
+export const adviceBadge = (row) => row.advice && badge(...ADVICE[row.advice]);
+export const modelCaveat = (row) => MODEL_CAVEATS[row?.model];
+
+export const range = (row) => (row.low < row.high ? `${percent(row.low)} to ${percent(row.high)}` : "all answers known");
+
+const track = ({ estimate, low, high }) =>
+  h(
+    "span.interval",
+    h("i", { style: `left: ${100 * low}%; right: ${100 * (1 - high)}%` }),
+    h("b", { style: `left: ${100 * estimate}%` }),
+  );
+
+export const estimate = (row) =>
+  h("div.estimate", h("span", h("strong", percent(row.estimate)), " ", h("span.range", range(row))), track(row));
+
+export function tracker(row) {
+  const share = row.tracked / row.tasks;
+  const verdict = share < 0.5 ? "Failed" : share < 1 || row.loss > 0.25 ? "Patchy" : "Good";
+  return { verdict, detail: row.rate_hz == null ? "no samples" : `${count(row.rate_hz)} Hz, ${percent(row.loss)} lost` };
+}
+
+export const trackerLines = (row) => twoLines(tracker(row).verdict, tracker(row).detail);
