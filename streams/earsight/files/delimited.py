@@ -90,7 +90,7 @@ class Delimited:
                 refits = {line.encode(): self._refit(line).encode() for line in misfits}
                 rows, misfits = self._parse(b"\n".join(refits.get(row, row) for row in block.splitlines()))
             source.skip("wrong number of columns", sum(bool(line.strip(DELIMITERS)) for line in misfits))
-            if not self.quoted and b'""' in block:
+            if not self.quoted and b'"' in block and b'""' in block:  # one byte is far quicker to seek
                 rows = pa.table({role: _unquoted(rows[role]) for role in rows.column_names})
             yield rows
 
