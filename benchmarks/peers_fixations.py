@@ -4,6 +4,7 @@ The algorithms differ, so "the same answer" means that both find the planted fix
 """
 
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
@@ -50,7 +51,7 @@ def pymovements_fixations(gaze: Trace) -> Floats:
     from pymovements.events import idt
 
     events = idt(np.column_stack([gaze.x, gaze.y]), gaze.t_ms, dispersion_threshold=40.0)
-    return events.frame.select("onset", "offset").to_numpy().astype(np.float64)
+    return np.array(events.frame.select("onset", "offset").to_numpy(), np.float64)
 
 
 def recovered(gaze: Trace, fixations: Floats) -> float:
@@ -60,7 +61,7 @@ def recovered(gaze: Trace, fixations: Floats) -> float:
 
 
 def main() -> None:
-    detectors = {
+    detectors: dict[str, Callable[[Trace], Floats]] = {
         "pymovements I-DT": pymovements_fixations,
         "auto": earsight_fixations,
         "buscher": partial(earsight_fixations, detector="buscher"),

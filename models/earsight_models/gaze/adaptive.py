@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from earsight_models.gaze.blinks import longest_interval_ms
+from earsight_models.gaze.members import FIELDS, emit, join
 from earsight_models.kernel import Floats, kernel
 
 
@@ -52,7 +53,6 @@ MERGE_GAP_MS = 75.0
 FEWEST_MEMBERS = 3
 SHORTEST_MS = 40.0
 
-_RUN = [(name, np.float64) for name in ("members", "start_ms", "end_ms", "sum_x", "sum_y")]
 MEMORY = np.dtype(
     [
         ("context", np.int64),  # samples at the start of the input that were handled last time
@@ -63,9 +63,9 @@ MEMORY = np.dtype(
         ("window_ms", np.float64),
         ("speed", np.float64),  # of the last step
         ("landing_ms", np.float64),  # time left before a fixation may start
-        ("open", _RUN),  # the fixation being built
-        ("rested", _RUN),  # the same, up to its last sample at rest
-        ("previous", _RUN),  # closed, but the next may yet merge with it
+        ("open", FIELDS),  # the fixation being built
+        ("rested", FIELDS),  # the same, up to its last sample at rest
+        ("previous", FIELDS),  # closed, but the next may yet merge with it
     ]
 )
 
@@ -105,7 +105,7 @@ def scan(t: Floats, x: Floats, y: Floats, memory: Any, last: bool, out: Floats, 
         begin = end
     if last:
         found = _close(state, tuning, out, found)
-        found = _emit(state.previous, out, found)
+        found = emit(state.previous, out, found)
     state.context = min(begin, CONTEXT_SAMPLES)
     return found, begin - state.context
 
@@ -221,18 +221,13 @@ def _classify(
         if blinked or too_fast or offset > (stray_px * run.members) ** 2:
             found = _close(state, tuning, out, found)
             if blinked:
-                found = _emit(state.previous, out, found)
+                found = emit(state.previous, out, found)
         if speed[i] > saccade and state.speed > rest:
             state.landing_ms = landing_ms
         state.speed = speed[i]
         if state.landing_ms > 0:
             continue
-        if run.members == 0:
-            run.start_ms = t[i]
-        run.members += 1
-        run.end_ms = t[i]
-        run.sum_x += x[i]
-        run.sum_y += y[i]
+        join(run, t[i], x[i], y[i])
         if speed[i] <= rest or run.members == 1:
             _copy(run, state.rested)
     return found
@@ -254,7 +249,7 @@ def _close(state: Any, tuning: Tuning, out: Floats, found: int) -> int:
             previous.sum_x += run.sum_x
             previous.sum_y += run.sum_y
         elif run.members >= FEWEST_MEMBERS and run.end_ms - run.start_ms >= SHORTEST_MS:
-            found = _emit(previous, out, found)
+            found = emit(previous, out, found)
             _copy(run, previous)
     state.open.members = state.open.sum_x = state.open.sum_y = run.members = 0.0
     return found
@@ -264,15 +259,3 @@ def _close(state: Any, tuning: Tuning, out: Floats, found: int) -> int:
 def _copy(run: Any, to: Any) -> None:
     to.members, to.start_ms, to.end_ms = run.members, run.start_ms, run.end_ms
     to.sum_x, to.sum_y = run.sum_x, run.sum_y
-
-
-@kernel
-def _emit(run: Any, out: Floats, found: int) -> int:
-    if run.members == 0:
-        return found
-    out[found, 0] = run.start_ms
-    out[found, 1] = run.end_ms
-    out[found, 2] = run.sum_x / run.members
-    out[found, 3] = run.sum_y / run.members
-    run.members = 0.0
-    return found + 1

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from earsight_models.gaze.blinks import longest_interval_ms
+from earsight_models.gaze.members import FIELDS, emit, join
 from earsight_models.kernel import Floats, kernel
 
 OPENING_BOX_PX = 30.0
@@ -19,12 +20,7 @@ RUN_MS = 80.0
 # Bounds the samples held back when a tracker's clock sticks.
 LONGEST_RUN_SAMPLES = 512
 
-MEMORY = np.dtype(
-    [
-        (name, np.float64)
-        for name in ("members", "start_ms", "end_ms", "sum_x", "sum_y", "left", "right", "top", "bottom")
-    ]
-)
+MEMORY = np.dtype(FIELDS + [(side, np.float64) for side in ("left", "right", "top", "bottom")])
 
 
 @kernel
@@ -45,25 +41,23 @@ def scan(t: Floats, x: Floats, y: Floats, memory: Any, last: bool, out: Floats) 
                     first += 1
                     i = first
                     continue
-                fixation.start_ms = t[first]
-                fixation.sum_x = fixation.sum_y = 0.0
                 for member in range(first, i + 1):
-                    _join(fixation, t[member], x[member], y[member])
+                    join(fixation, t[member], x[member], y[member])
                 first = i + 1
             i += 1
             continue
         period_ms = (fixation.end_ms - fixation.start_ms) / (fixation.members - 1)
         blinked = t[i] - (fixation.end_ms if first == i else t[i - 1]) > longest_interval_ms(period_ms)
         if not blinked and _fits(fixation, x[i], y[i], GROWING_BOX_PX, False):
-            _join(fixation, t[i], x[i], y[i])
+            join(fixation, t[i], x[i], y[i])
             first = i = i + 1
         elif blinked or _is_run(t, first, i):
-            found = _close(fixation, out, found)
+            found = emit(fixation, out, found)
             i = first
         else:
             i += 1
-    if last and fixation.members > 0:
-        found = _close(fixation, out, found)
+    if last:
+        found = emit(fixation, out, found)
     return found, first
 
 
@@ -95,21 +89,3 @@ def _has_blink(t: Floats, first: int, final: int) -> bool:
         widest_ms = max(widest_ms, t[i + 1] - t[i])
     period_ms = (t[final] - t[first] - widest_ms) / (final - first - 1)
     return widest_ms > longest_interval_ms(period_ms)
-
-
-@kernel
-def _join(fixation: Any, t_ms: float, x: float, y: float) -> None:
-    fixation.members += 1
-    fixation.end_ms = t_ms
-    fixation.sum_x += x
-    fixation.sum_y += y
-
-
-@kernel
-def _close(fixation: Any, out: Floats, found: int) -> int:
-    out[found, 0] = fixation.start_ms
-    out[found, 1] = fixation.end_ms
-    out[found, 2] = fixation.sum_x / fixation.members
-    out[found, 3] = fixation.sum_y / fixation.members
-    fixation.members = 0.0
-    return found + 1

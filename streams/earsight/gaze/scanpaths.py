@@ -14,7 +14,7 @@ from earsight.gaze import queries, stored
 from earsight.gaze.batches import PIPELINE, unpack_samples
 from earsight.gaze.queries import RecordingRow
 from earsight.gaze.stored import Head
-from earsight.gaze.task import Task
+from earsight.gaze.task import Task, TaskSpan
 from earsight.store.connection import Store
 from earsight_models.gaze.measures import Detector, Screen, unpack_ink
 from earsight_models.kernel import Floats
@@ -30,14 +30,7 @@ class FixationRow(msgspec.Struct, frozen=True, gc=False):
     y: float
 
 
-class Scanpath(msgspec.Struct, frozen=True):
-    worker: str
-    recording: str
-    index: int
-    task: str
-    start_ms: float
-    end_ms: float
-    final: bool
+class Scanpath(TaskSpan, frozen=True):
     screen: tuple[float, float] | None
     layouts: list[Screen]
     """The first sixteen at most."""

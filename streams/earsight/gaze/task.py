@@ -10,7 +10,9 @@ from earsight_models.gaze.measures import GazeFeatures, gaze_image, unpack_ink
 RECENT_TASKS = 30
 
 
-class Task(msgspec.Struct, frozen=True, array_like=True):
+class TaskSpan(msgspec.Struct, frozen=True):
+    """Which task of which recording, and when."""
+
     worker: str
     recording: str
     index: int
@@ -21,6 +23,9 @@ class Task(msgspec.Struct, frozen=True, array_like=True):
     end_ms: float
     final: bool
     """False while samples from before `end_ms` may still come."""
+
+
+class Task(TaskSpan, frozen=True, array_like=True):
     practice: bool
     answer: Answer | None
     confidence: float | None

@@ -3,7 +3,6 @@ import time
 import msgspec
 import numpy as np
 import pytest
-from earsight.gaze.quality.live import LiveQuality
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -11,6 +10,7 @@ from earsight.errors import BadInput
 from earsight.gaze import agent, change, queries, scanpaths
 from earsight.gaze.agent import GazePipeline
 from earsight.gaze.ledger import DIFFERENT_DATA
+from earsight.gaze.quality.live import LiveQuality
 from earsight.gaze.recording import tasks_of
 from earsight.gaze.sending import GazeReplay, answer_key_batches, forget_batches
 from earsight.pipelines import open_transport

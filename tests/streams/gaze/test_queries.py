@@ -1,3 +1,4 @@
+import csv
 import json
 
 import msgspec
@@ -93,3 +94,12 @@ def test_the_commands_print_the_agreed_columns(store):
     assert [(row["f5"], row["f6"], row["correct"]) for row in rows[:2]] == [("2.0", "", ""), ("2.0", "", "true")]
     assert 80 < cli.json("gaze", "tasks", "--details")[0]["rate_hz"] < 100
     assert [row["tasks"] for row in cli.json("gaze", "recordings")] == [3, 2, 3, 0]
+
+
+def test_auto_finds_the_fixations_that_tobii_pro_lab_found(cli, real_data):
+    export = real_data / "formats/gaze/tobii_pro_lab.tsv"
+    with export.open() as lines:
+        rows = [row for row in csv.DictReader(lines, delimiter="\t") if row["Eye movement type"] == "Fixation"]
+    theirs = {row["Eye movement type index"]: float(row["Fixation point X [DACS px]"]) for row in rows}
+    cli("replay", export)
+    assert [row["x"] for row in cli.json("gaze", "fixations")] == pytest.approx([*theirs.values()], abs=5)
