@@ -10,7 +10,7 @@ from typing import Annotated
 import platformdirs
 import typer
 
-from earsight.cli import country, demo, replay, roles, status
+from earsight.cli import country, demo, replay, roles, status, tokens, stewardship
 from earsight.cli.context import command_group
 from earsight.cli.output import note
 from earsight.clients.commands import track
@@ -32,8 +32,14 @@ app = command_group(
     replay.replay,
     track,
     status.status,
+    roles.gateway,
     roles.worker,
     roles.trainer,
+    stewardship.forget,
+    stewardship.export,
+    stewardship.backup,
+    stewardship.restore,
+    stewardship.resume,
 )
 music = command_group(
     "Mainstreamness scores and recommendations.",
@@ -61,6 +67,7 @@ follow = command_group("Backfill and poll public listening accounts.", accounts.
 app.add_typer(follow, name="follow")
 app.add_typer(music, name="music")
 app.add_typer(gaze, name="gaze")
+app.add_typer(tokens.app, name="token")
 
 
 @app.callback()

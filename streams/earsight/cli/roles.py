@@ -1,4 +1,4 @@
-"""`earsight serve`, and `worker` and `trainer`, which run one role each."""
+"""`earsight serve`, and `gateway`, `worker` and `trainer`, which run one role each."""
 
 import contextlib
 import os
@@ -7,7 +7,7 @@ import sys
 import threading
 import time
 from collections.abc import Callable
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -15,28 +15,58 @@ from earsight.cli.context import settings_of, store_of
 from earsight.cli.output import note
 from earsight.errors import BadInput
 
+if TYPE_CHECKING:
+    from socket import socket
+
+    from earsight.gateway.server import Gateway
+    from earsight.store.connection import Store
+
+Port = Annotated[int, typer.Option("--port", envvar="EARSIGHT_PORT", min=0, max=65535, help="0 takes a free one.")]
+Host = Annotated[str, typer.Option("--host", envvar="EARSIGHT_HOST", metavar="ADDRESS", help="Where to listen.")]
+Origins = Annotated[
+    list[str] | None,
+    typer.Option("--origin", envvar="EARSIGHT_ORIGIN", metavar="URL", help="A site whose pages may call; repeatable."),
+]
 Interval = Annotated[
     float,
     typer.Option(
         "--interval", envvar="EARSIGHT_INTERVAL", min=0, metavar="SECONDS", help="Between refits, if there is new data."
     ),
 ]
+DEFAULT_PORT = 8420
+DEFAULT_HOST = "127.0.0.1"
 DEFAULT_INTERVAL_S = 600.0
 _TRAINER_NICENESS = 10
 
 
-def serve(context: typer.Context, interval_s: Interval = DEFAULT_INTERVAL_S) -> None:
+def serve(
+    context: typer.Context,
+    port: Port = DEFAULT_PORT,
+    host: Host = DEFAULT_HOST,
+    origins: Origins = None,
+    interval_s: Interval = DEFAULT_INTERVAL_S,
+) -> None:
     """Run the gateway, agents, trainers and dashboard together."""
-    from earsight import roles
-    from earsight.pipelines import open_transport
+    with contextlib.suppress(KeyboardInterrupt):
+        listening, sites = _address(context, host, port, origins)
+        from earsight import roles
 
-    store = store_of(context)
-    checks = [context.with_resource(open_transport(store)).check]
-    if store.settings.kafka:
-        checks.append(context.with_resource(roles.worker(store)))
-    context.with_resource(roles.trainer_process(store.settings, interval_s))
-    note(f"Serving namespace {store.settings.namespace}. Ctrl-C stops.")
-    _until_interrupted(*checks)
+        store = store_of(context)
+        checks = [context.with_resource(roles.worker(store))] if store.settings.kafka else []
+        running = _start_gateway(context, store, listening, sites)
+        context.with_resource(roles.trainer_process(store.settings, interval_s))
+        note(f"Dashboard: {running.url}/#token={running.services.keyring.owner_secret()}")
+        note("That link signs you in as an admin for as long as this runs. Ctrl-C stops.")
+        _until_interrupted(running.check, *checks)
+
+
+def gateway(
+    context: typer.Context, port: Port = DEFAULT_PORT, host: Host = DEFAULT_HOST, origins: Origins = None
+) -> None:
+    """Run the HTTP and WebSocket gateway. Without --kafka it runs its own agents."""
+    with contextlib.suppress(KeyboardInterrupt):
+        listening, sites = _address(context, host, port, origins)
+        _until_interrupted(_start_gateway(context, store_of(context), listening, sites).check)
 
 
 def worker(context: typer.Context) -> None:
@@ -66,6 +96,25 @@ def trainer(
 
         os.nice(_TRAINER_NICENESS)  # live events come first
         Scheduler(store_of(context), jobs(), interval_s).run(threading.Event())
+
+
+def _address(context: typer.Context, host: str, port: int, origins: list[str] | None) -> tuple["socket", set[str]]:
+    from earsight.gateway import addresses
+
+    sites = {addresses.origin_of(site) for text in origins or () for site in text.split(",") if site}
+    return context.with_resource(addresses.listen(host, port)), sites
+
+
+def _start_gateway(context: typer.Context, store: "Store", listening: "socket", sites: set[str]) -> "Gateway":
+    from earsight.gateway import server, warming
+    from earsight.pipelines import open_transport
+
+    transport = context.with_resource(open_transport(store))
+    warming.warm(store)
+    server.tune_process()
+    running = context.with_resource(server.running(transport, listening, sites))
+    note(f"Listening on {running.url} for namespace {store.settings.namespace}.")
+    return running
 
 
 def _until_interrupted(*checks: Callable[[], None]) -> None:

@@ -1,0 +1,1 @@
+"""The HTTP and WebSocket gateway: scrobbles and gaze in, results out."""

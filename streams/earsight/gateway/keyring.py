@@ -1,0 +1,108 @@
+"""The tokens, held in memory so that a request costs no lookup, and checked against Redis all the time.
+
+That check is also how the gateway knows that Redis is down, before a request has to find out.
+"""
+
+import asyncio
+import contextlib
+import logging
+from collections.abc import Callable, Iterator
+
+from earsight.gateway import tokens
+from earsight.gateway.refusals import Busy, Unauthorized
+from earsight.gateway.tokens import Role, Token
+from earsight.store.connection import Store
+
+_CHECK_S = 0.25
+_PATIENCE_S = 3.0
+
+log = logging.getLogger(__name__)
+
+
+class Keyring:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._stamp = tokens.stamp(store)
+        self._stored = tokens.by_digest(store)
+        self._own: dict[bytes, Token] = {}
+        self._watchers: dict[Callable[[], object], str] = {}
+        self._wanted = asyncio.Event()
+        self._next_check = asyncio.Event()
+        self._reachable = True
+
+    def owner_secret(self) -> str:
+        """An admin's token that only this process knows, and so cannot outlive it."""
+        secret, token = tokens.mint(Role.ADMIN)
+        self._own[tokens.digest_of(secret)] = token
+        return secret
+
+    async def find(self, secret: str) -> Token:
+        digest = tokens.digest_of(secret)
+        if (token := self._stored.get(digest) or self._own.get(digest)) is None:
+            self.require_redis()
+            await self.catch_up()  # it may be a moment old
+            if (token := self._stored.get(digest)) is None:
+                self.require_redis()
+                raise Unauthorized("Invalid authorization token.")
+        return token
+
+    async def catch_up(self) -> None:
+        """Wait for a check that begins after now. All who wait share it."""
+        self._wanted.set()
+        await self._next_check.wait()
+
+    def require_redis(self) -> None:
+        if not self._reachable:
+            raise Busy("Storage is not available. Try again shortly.")
+
+    @contextlib.contextmanager
+    def watching(self, token: Token, on_revoked: Callable[[], object]) -> Iterator[None]:
+        """For a connection that outlasts its request."""
+        self._watchers[on_revoked] = token.id
+        try:
+            yield
+        finally:
+            del self._watchers[on_revoked]
+
+    async def run(self) -> None:
+        while True:
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout(_CHECK_S):
+                    await self._wanted.wait()
+            self._wanted.clear()
+            done, self._next_check = self._next_check, asyncio.Event()
+            reading = asyncio.ensure_future(asyncio.to_thread(self._read))
+            if not (await asyncio.wait([reading], timeout=_PATIENCE_S))[0]:
+                self._report("it does not answer")
+                done.set()
+                self._next_check.set()
+                self._next_check = asyncio.Event()
+            try:
+                self._adopt(await reading)
+            except Exception as error:
+                self._report(str(error)[-200:])
+            else:
+                self._report(None)
+            done.set()
+
+    def _read(self) -> dict[bytes, Token] | None:
+        if not self._reachable:
+            self._store.recover()
+        if (stamp := tokens.stamp(self._store)) == self._stamp:
+            return None
+        found, self._stamp = tokens.by_digest(self._store), stamp
+        return found
+
+    def _adopt(self, found: dict[bytes, Token] | None) -> None:
+        if found is not None:
+            self._stored = found
+            valid = {token.id for token in (found | self._own).values()}
+            for on_revoked in [watcher for watcher, token in self._watchers.items() if token not in valid]:
+                on_revoked()
+
+    def _report(self, trouble: str | None) -> None:
+        if self._reachable and trouble is not None:
+            log.warning("Redis is not available: %s", trouble)
+        elif not self._reachable and trouble is None:
+            log.info("Redis is back.")
+        self._reachable = trouble is None
