@@ -2,7 +2,6 @@
 
 import asyncio
 import itertools
-import logging
 import uuid
 from collections import defaultdict
 from concurrent.futures import Future
@@ -11,16 +10,14 @@ from typing import Any
 import faust
 
 from earsight.agents.pipeline import Pipelines
-from earsight.agents.runner import Agents
+from earsight.agents.runner import Agents, App
 from earsight.agents.step import Record, Refusals, apply_batches
 from earsight.errors import EarsightError
-from earsight.store.connection import Store
+from earsight.store.connection import Shard, Store
 from earsight.store.progress import Source
 
 
-class _WithoutKafka(faust.App):
-    logger = logging.getLogger("faust.app")
-
+class _WithoutKafka(App):
     class BootStrategy(faust.App.BootStrategy):  # type: ignore[misc,valid-type]
         enable_kafka = False
         enable_sensors = False
@@ -64,6 +61,5 @@ class ChannelAgents(Agents):
     def _step(self, source: Source, records: list[Record]) -> Refusals:
         return apply_batches(source, self._pipeline(source.pipeline), records)
 
-    def _upkeep(self) -> None:
-        for pipeline in self._pipelines:
-            self._pipeline(pipeline).upkeep(self._store.shards(pipeline))
+    def _look_over(self) -> list[Shard]:
+        return [shard for pipeline in self._pipelines for shard in self._store.shards(pipeline)]

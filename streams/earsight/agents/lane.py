@@ -17,6 +17,7 @@ class Lane:
         self._waiting: deque[Record] = deque()
         self._waiting_bytes = 0
         self._last_offset = -1
+        self.busy = False
         self._arrived, self._room = asyncio.Event(), asyncio.Event()
 
     async def put(self, record: Record) -> None:
@@ -36,9 +37,11 @@ class Lane:
             await self._arrived.wait()
             self._arrived.clear()
             while records := self._take():
+                self.busy = True
                 refusals = await self._step(records)
                 for record in records:
                     record.acknowledge(refusals.get(record.offset, []))
+            self.busy = False
 
     def _take(self) -> list[Record]:
         """The waiting records, up to a change of run: a commit is credited to one."""

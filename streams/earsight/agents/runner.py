@@ -15,18 +15,29 @@ import faust
 from earsight.agents.lane import Lane
 from earsight.agents.pipeline import Pipeline, Pipelines
 from earsight.agents.step import Record, Refusals
-from earsight.store.connection import Store, is_outage
+from earsight.stewardship.traces import finish_erasures
+from earsight.store.connection import Shard, Store, is_outage
 from earsight.store.progress import Source
 
 _UPKEEP_S = 1.0
+_STOP_TIMEOUT_S = 10.0
 _T = TypeVar("_T")
 
 log = logging.getLogger(__name__)
 
 
+class App(faust.App):
+    logger = logging.getLogger("faust.app")
+
+    def _create_directories(self) -> None:
+        """They are for tables, and there are none."""
+
+
 class Agents(ABC):
+    """Without `upkeep` they apply records and do nothing that time brings about."""
+
     def __init__(self, store: Store, pipelines: Pipelines, *, upkeep: bool) -> None:
-        self._store, self._pipelines = store, pipelines
+        self._store, self._pipelines, self._keeps_up = store, pipelines, upkeep
         self._stopping = threading.Event()
         self._failure: BaseException | None = None
         self._loop = asyncio.new_event_loop()
@@ -35,9 +46,7 @@ class Agents(ABC):
         self._lane_tasks: list[asyncio.Task[None]] = []
         # One more than the cores, since a commit spends part of its time waiting for the disk.
         self._commits = ThreadPoolExecutor(min(8, (os.cpu_count() or 1) + 1), "commit")
-        self._threads = [threading.Thread(target=self._run_loop, name="agents", daemon=True)]
-        if upkeep:
-            self._threads.append(threading.Thread(target=self._run_upkeep, name="upkeep", daemon=True))
+        self._threads = [threading.Thread(target=run, daemon=True) for run in (self._run_loop, self._run_upkeep)]
 
     def start(self) -> None:
         for thread in self._threads:
@@ -65,21 +74,37 @@ class Agents(ABC):
     def _step(self, source: Source, records: list[Record]) -> Refusals: ...
 
     @abstractmethod
-    def _upkeep(self) -> None: ...
+    def _look_over(self) -> list[Shard]:
+        """Check on the sources, and return this process's shards that are not behind."""
+
+    def _upkeep(self) -> None:
+        shards = self._look_over()
+        if self._keeps_up:
+            self._store.verify()
+            finish_erasures(self._store, shards, wait=False)
+            for pipeline in self._pipelines:
+                self._pipeline(pipeline).upkeep([shard for shard in self._store.shards(pipeline) if shard in shards])
 
     def _pipeline(self, name: str) -> Pipeline[Any, Any]:
         return self._store.shared(self._pipelines[name])
 
     async def _run_app(self, app: faust.App, started: Callable[[], None] = lambda: None) -> None:
         """Run the app until it crashes or something interrupts it."""
-        try:
+
+        async def run() -> None:
             await app.start()
             started()
-            waits = [asyncio.ensure_future(wait) for wait in (self._interrupted.wait(), app._crashed.wait())]
-            await asyncio.wait(waits, return_when=asyncio.FIRST_COMPLETED)
-            await _cancel(waits)
+            await app._crashed.wait()
+
+        running, interrupted = asyncio.create_task(run()), asyncio.create_task(self._interrupted.wait())
+        try:
+            await asyncio.wait([running, interrupted], return_when=asyncio.FIRST_COMPLETED)
+            if running.done():
+                running.result()
         finally:
-            await app.stop()
+            await _cancel([running, interrupted])
+            # Leaving the group is a courtesy, and never ends while Kafka is away.
+            await asyncio.wait([asyncio.create_task(app.stop())], timeout=_STOP_TIMEOUT_S)
             await _cancel(self._lane_tasks)
             self._lanes, self._lane_tasks = {}, []
 

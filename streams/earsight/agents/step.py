@@ -4,7 +4,8 @@ Faust acknowledges a record even when its agent fails, so exactly-once rests on 
 """
 
 import logging
-from collections.abc import Callable, Iterable, Sequence
+import uuid
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import msgspec
@@ -15,9 +16,11 @@ from earsight.errors import BadInput, EarsightError
 from earsight.store import progress
 from earsight.store.commit import Commit, commit
 from earsight.store.connection import is_outage
-from earsight.store.dead_letters import EXCERPT_CHARS
 from earsight.store.progress import Source
-from earsight.transport.batch import NO_RUN, Batch, body_of, run_of
+from earsight.transport.batch import NO_RUN, Erasure, Forwarded, run_of, unseal
+
+ERASURES = "erasures"
+"""The shard's hash of people who have left the pipeline's state, but whose traces elsewhere have yet to go."""
 
 log = logging.getLogger(__name__)
 
@@ -31,46 +34,34 @@ class Record(NamedTuple):
     acknowledge: Callable[[list[str]], object]
 
 
-class OffsetGap(Exception):
-    """Redis expects an earlier record than the ones in hand: it lost its tail, or Kafka skipped some."""
+class OffsetGap(EarsightError):
+    """Redis expects an earlier record than the ones in hand: it lost its tail, or the consumer skipped some."""
+
+    def __init__(self, source: Source, expected: int) -> None:
+        advice = "" if source.lasting else " Redis has lost writes that it acknowledged, so Earsight has stopped."
+        super().__init__(f"Redis is at offset {expected} of {source.name}, and the agent is elsewhere.{advice}")
 
 
 def apply_batches(source: Source, pipeline: Pipeline[Any, Any], records: Sequence[Record]) -> Refusals:
-    """Apply consecutive records of one run, each exactly once."""
-    try:
-        return commit(source.shard, lambda pending: _apply(pending, source, pipeline, records))
-    except Exception as error:
-        if not _is_the_records_fault(error):
-            raise
-        if len(records) > 1:
-            half = len(records) // 2
-            return apply_batches(source, pipeline, records[:half]) | apply_batches(source, pipeline, records[half:])
-        log.exception("Record %d of %s could not be applied.", records[0].offset, source.name)
-        reason = f"could not be applied: {error!r}"
-        return commit(source.shard, lambda pending: _apply(pending, source, pipeline, records, reason))
-
-
-def forward_events(
-    source: Source, pipeline: Pipeline[Any, Any], records: Sequence[Record], send: Callable[[Iterable[Batch]], None]
-) -> Refusals:
-    """Move a public topic's events to their partitions. A crash repeats some, and the agents drop repeats."""
-    events, malformed, start = [], {}, source.next_offset() or 0
-    for record in records:
+    """Apply consecutive records of one run, each exactly once. One that fails alone, twice, is a dead letter."""
+    for _attempt in range(2):
         try:
-            if record.offset >= start:
-                events.append(pipeline.parse(record.value))
-        except BadInput as error:
-            malformed[record] = str(error)
-    send(pipeline.route(events))
+            return commit(source.shard, lambda pending: _apply(pending, source, pipeline, records))
+        except Exception as error:
+            if not is_the_records_fault(error):
+                raise
+            fault = error
+        if half := len(records) // 2:
+            return apply_batches(source, pipeline, records[:half]) | apply_batches(source, pipeline, records[half:])
+    log.error("Record %d of %s could not be applied.", records[0].offset, source.name, exc_info=fault)
+    reason = f"could not be applied: {fault!r}"
+    return commit(source.shard, lambda pending: _apply(pending, source, pipeline, records, reason))
 
-    def note(pending: Commit) -> None:
-        for record in _fresh(pending, source, records):
-            if record in malformed:
-                excerpt = record.value[:EXCERPT_CHARS].decode(errors="replace")
-                pending.refuse(0, malformed[record], excerpt=excerpt)
 
-    commit(source.shard, note)
-    return {}
+def is_the_records_fault(error: Exception) -> bool:
+    """Otherwise the machine or the installation is at fault, and the record must wait for it."""
+    ours = EarsightError | redis.RedisError | OSError | MemoryError | ImportError | RuntimeError | SystemError
+    return isinstance(error, BadInput | RecursionError) or not (is_outage(error) or isinstance(error, ours))
 
 
 def _apply(
@@ -81,16 +72,15 @@ def _apply(
         try:
             if fault:
                 raise BadInput(fault)
-            batches.append(pipeline.decode(body_of(record.value)))
-            offsets.append(record.offset)
+            decoded = [pipeline.decode(body) for body in _bodies(pending, record)]
+            batches += decoded
+            offsets += [record.offset] * len(decoded)
         except (BadInput, msgspec.DecodeError) as error:
             unreadable[record.offset] = str(error)
     if batches:
         pipeline.apply(pending, batches)
     for offset, reason in unreadable.items():
-        pending.refuse(
-            len(offsets), reason, excerpt=f"{source.name}, partition {source.shard.partition}, offset {offset}"
-        )
+        pending.refuse(len(offsets), reason, excerpt=f"offset {offset} of {source.name}")
         offsets.append(offset)
     if (run := run_of(records[0].value)) != NO_RUN:
         progress.credit(pending, run.hex())
@@ -99,15 +89,26 @@ def _apply(
 
 def _fresh(pending: Commit, source: Source, records: Sequence[Record]) -> list[Record]:
     """The offset check: drop what was applied before, refuse a gap, and move the offset on in the same commit."""
-    expected = source.next_offset() or 0
+    if (expected := source.next_offset()) is None:
+        expected = 0 if source.lasting else records[0].offset
     fresh = [record for record in records if record.offset >= expected]
     if fresh:
-        if source.lasting and not source.public and fresh[-1].offset != expected + len(fresh) - 1:
-            raise OffsetGap(f"{source.name} partition {source.shard.partition} is at offset {expected} in Redis")
+        if fresh[-1].offset != expected + len(fresh) - 1:
+            raise OffsetGap(source, expected)
         source.advance(pending, fresh[-1].offset + 1)
     return fresh
 
 
-def _is_the_records_fault(error: Exception) -> bool:
-    ours = EarsightError | OffsetGap | redis.RedisError | OSError | MemoryError | ImportError
-    return isinstance(error, BadInput) or not (is_outage(error) or isinstance(error, ours))
+def _bodies(pending: Commit, record: Record) -> list[memoryview]:
+    match unseal(record.value):
+        case Forwarded(origin, bodies):
+            reached = pending.fields("forwarded")
+            expected = int(reached.get([origin])[0] or 0)
+            if fresh := [body for offset, body in bodies if offset >= expected]:
+                reached.put({origin: b"%d" % (bodies[-1][0] + 1)})
+            return fresh
+        case Erasure(person, body):
+            pending.writes.hset(pending.key(ERASURES), uuid.uuid4().hex, person)
+            return [memoryview(body)]
+        case body:
+            return [body]

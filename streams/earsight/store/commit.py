@@ -4,10 +4,12 @@ Every commit raises the shard's `meta` version, under WATCH. If another commit c
 writes, Redis discards the writes and the change runs again on the new state.
 """
 
+import threading
 import time
 import uuid
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from typing import TypeVar
 
 import redis
@@ -91,6 +93,32 @@ def commit(shard: Shard, change: Callable[[Commit], _T]) -> _T:
                         raise
             # The loser of a conflict goes next, or a stream of small commits would starve a large one.
             shard.redis.set(turn, ticket, px=_TURN_MS)
+
+
+@contextmanager
+def paused(shards: Sequence[Shard]) -> Iterator[None]:
+    """Make other commits wait. One under way may still land, and they all go on if this process dies."""
+    ticket, done = uuid.uuid4().bytes, threading.Event()
+
+    def hold() -> None:
+        for shard in shards:
+            shard.redis.set(shard.key("turn"), ticket, px=_TURN_MS)
+
+    def keep_holding() -> None:
+        while not done.wait(_TURN_MS / 5000):
+            with suppress(redis.RedisError):
+                hold()
+
+    hold()
+    (holder := threading.Thread(target=keep_holding, daemon=True)).start()
+    try:
+        yield
+    finally:
+        done.set()
+        holder.join()
+        with suppress(redis.RedisError):
+            for shard in shards:
+                shard.redis.delete(shard.key("turn"))
 
 
 def _execute(pending: Commit, holds_turn: bool) -> None:

@@ -2,6 +2,7 @@
 
 import contextlib
 import logging
+import re
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -17,6 +18,7 @@ from earsight.settings import Settings
 from earsight.store.local_server import local_server
 
 STATE_FORMAT = 1
+RESTORING = "restoring"
 _CLIENT_OPTIONS: dict[str, Any] = {"protocol": 2, "socket_connect_timeout": 5, "socket_timeout": 30}
 _PASSING_FAULTS = (
     Unavailable,
@@ -30,6 +32,9 @@ _PASSING_FAULTS = (
     exceptions.ClusterError,
     exceptions.RedisClusterException,
 )
+_PASSING_REPLIES = re.compile(r"(^|error: )(MISCONF|BUSY|NOREPLICAS) ")
+_BOOKKEEPING = ("settings", "meta", "sweep", "refits")  # what even an idle deployment writes
+_SLOTS_AGE_S = 5.0
 _T = TypeVar("_T")
 
 Redis = Any
@@ -42,7 +47,9 @@ def is_outage(error: BaseException) -> bool:
     """Whether the same work may succeed later."""
     if isinstance(error, exceptions.AuthenticationError):
         return False
-    return isinstance(error, _PASSING_FAULTS) or (isinstance(error, redis.ResponseError) and "MISCONF" in str(error))
+    return isinstance(error, _PASSING_FAULTS) or (
+        isinstance(error, redis.ResponseError) and bool(_PASSING_REPLIES.search(str(error)))
+    )
 
 
 class Shard:
@@ -50,7 +57,7 @@ class Shard:
 
     def __init__(self, store: "Store", tag: str, partition: int = 0) -> None:
         self.store = store
-        self.partition = partition
+        self.tag, self.partition = tag, partition
         self.prefix = f"earsight:{{{store.settings.namespace}:{tag}}}:"
         self.committing = threading.RLock()  # spares this process's threads from conflicts with each other
 
@@ -66,20 +73,51 @@ class Shard:
         """A pipeline for several commands in one round trip."""
         return self.redis.pipeline(transaction=False)
 
+    def scan(self) -> list[bytes]:
+        """Its keys."""
+        return sorted(set(self.redis.scan_iter(f"{self.prefix}*", count=10_000)))
+
 
 class Store:
     """One namespace. Safe to share between threads."""
 
-    def __init__(self, settings: Settings, client: Redis) -> None:
+    def __init__(self, settings: Settings, client: Redis, *, restoring: bool = False) -> None:
         self.settings = settings
         self._client = client
         self._shards: dict[str, list[Shard]] = {}
         self._shared: dict[object, Any] = {}
         self._sharing = threading.RLock()
         self.common = Shard(self, "common")
+        self._slots_read_at = time.monotonic()
+        self.partitions = self._claim_layout(settings.partitions, restoring)
+
+    def verify(self) -> None:
+        """For a process that runs long: stop if the namespace is no longer the one that it opened."""
+        if (held := self._claim_layout(self.partitions)) != self.partitions:
+            raise EarsightError(
+                f"Namespace {self.settings.namespace} now has {held} partitions, not {self.partitions}, so Earsight "
+                "has stopped. Start it again."
+            )
+
+    def _claim_layout(self, partitions: int, restoring: bool = False) -> int:
+        name = f"Namespace {self.settings.namespace}"
         if (found := int(self.claim("format", str(STATE_FORMAT)))) > STATE_FORMAT:
-            raise NewerFormat(f"Namespace {settings.namespace}", found, STATE_FORMAT)
-        self.partitions = int(self.claim("partitions", str(settings.partitions)))
+            raise NewerFormat(name, found, STATE_FORMAT)
+        if self.setting(RESTORING) and not restoring:
+            raise EarsightError(f"{name} is being restored. If that was cut short, run `earsight restore` again.")
+        return int(self.claim("partitions", str(partitions)))
+
+    def scan(self) -> Iterator[tuple[str, bytes]]:
+        """Every key of the namespace, as its shard's tag and its name there. Some may come twice."""
+        start = f"earsight:{{{self.settings.namespace}:"
+        for server in self.servers():
+            for key in server.scan_iter(f"{start}*", count=10_000):
+                tag, _, name = key[len(start) :].partition(b"}:")
+                yield tag.decode(), name
+
+    def holds_data(self) -> bool:
+        lasting = ((Shard(self, tag), name.decode()) for tag, name in self.scan())
+        return any(name not in _BOOKKEEPING and shard.redis.ttl(shard.key(name)) == -1 for shard, name in lasting)
 
     def shards(self, pipeline: str) -> list[Shard]:
         """A pipeline's shards, by partition."""
@@ -111,6 +149,8 @@ class Store:
 
     def server_of(self, key: str) -> Redis:
         if isinstance(self._client, redis.RedisCluster):
+            if time.monotonic() - self._slots_read_at > _SLOTS_AGE_S:  # so that readers too follow a slot that moves
+                self.recover()
             return self._client.get_redis_connection(self._client.get_node_from_key(key))
         return self._client
 
@@ -120,6 +160,7 @@ class Store:
     def recover(self) -> None:
         """After an outage, learn where a cluster now keeps its slots."""
         if isinstance(self._client, redis.RedisCluster):
+            self._slots_read_at = time.monotonic()
             with contextlib.suppress(*_PASSING_FAULTS):
                 self._client.nodes_manager.initialize()
 
@@ -147,7 +188,7 @@ def partition_of(owner: str, partitions: int) -> int:
 
 
 @contextmanager
-def open_store(settings: Settings) -> Iterator[Store]:
+def open_store(settings: Settings, *, restoring: bool = False) -> Iterator[Store]:
     with ExitStack() as stack:
         if settings.redis:
             client = stack.enter_context(_connect(settings.redis))
@@ -155,7 +196,7 @@ def open_store(settings: Settings) -> Iterator[Store]:
         else:
             socket = stack.enter_context(local_server(settings.data_dir))
             client = stack.enter_context(redis.Redis(unix_socket_path=socket, retry=None, **_CLIENT_OPTIONS))
-        yield Store(settings, client)
+        yield Store(settings, client, restoring=restoring)
         if not settings.redis and _log_is_bloated(client):
             rewrite_log(client)
 
@@ -174,6 +215,8 @@ def rewrite_log(server: Redis) -> None:
         if "in progress" not in str(error):
             raise
     wait()
+    if server.info("persistence")["aof_last_bgrewrite_status"] != "ok":
+        raise Unavailable("Redis could not rewrite its append-only file. Is its disk full?")
 
 
 def _log_is_bloated(server: Redis) -> bool:

@@ -43,6 +43,7 @@ def local_server(data_dir: Path) -> Iterator[str]:
     try:
         home.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         home.mkdir(mode=0o700, exist_ok=True)
+        home.chmod(0o700)  # a copy of the directory may have lost that
     except OSError as error:
         raise EarsightError(f"Cannot use {data_dir} as the data directory: {error.strerror}.") from error
     with ExitStack() as stack:

@@ -18,6 +18,12 @@ def add(shard: Shard, writes: Redis, order: tuple[int, int], topic: str, key: st
     writes.hset(shard.key("outbox"), field, msgspec.msgpack.encode(Outgoing(topic, key, value)))
 
 
+def erase(shard: Shard, key: str) -> None:
+    for field, stored in shard.redis.hgetall(shard.key("outbox")).items():
+        if msgspec.msgpack.decode(stored, type=Outgoing).key == key:
+            shard.redis.hdel(shard.key("outbox"), field)
+
+
 def flush(shard: Shard, deliver: Callable[[list[Outgoing]], None]) -> None:
     """Hand over what waits, in order, and drop it once `deliver` returns."""
     if waiting := shard.redis.hgetall(shard.key("outbox")):

@@ -16,7 +16,7 @@ class Lease:
     def __init__(self, store: Store, name: str) -> None:
         self.name = name
         self.key = store.common.key(f"lease:{name}")
-        self._lock = store.common.redis.lock(self.key, timeout=LEASE_S, thread_local=False)
+        self._lock = store.common.redis.lock(self.key, timeout=LEASE_S, sleep=0.05, thread_local=False)
 
     def held(self) -> bool:
         return bool(self._lock.owned())

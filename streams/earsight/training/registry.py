@@ -20,6 +20,10 @@ _UPLOAD_TTL_S = 3600
 _Model = TypeVar("_Model")
 
 
+class CalledOff(EarsightError):
+    """A fit was not published, through no fault of its own."""
+
+
 class ModelVersion(msgspec.Struct, frozen=True):
     name: str
     version: int
@@ -50,7 +54,11 @@ def publish(store: Store, lease: Lease, revision: str, model: object, figures: o
     except ValueError as error:
         raise EarsightError(f"The {name} model diverged and was not published: {error}.") from error
     blob, parts = common.key(f"model:{upload}"), math.ceil(len(packed) / _PART_BYTES)
+    called_off = CalledOff(f"The {name} model was not published: its training was taken over or called off.")
+    common.redis.rpush(common.key(f"uploads:{name}"), upload)  # so that one which is abandoned can be deleted
     for part in range(parts):
+        if not lease.held():
+            raise called_off
         piece = packed[part * _PART_BYTES : (part + 1) * _PART_BYTES]
         common.redis.pipeline().hset(blob, part, piece).expire(blob, _UPLOAD_TTL_S).execute()
     number = common.redis.hincrby(common.key("model-numbers"), name)
@@ -58,14 +66,14 @@ def publish(store: Store, lease: Lease, revision: str, model: object, figures: o
     version = ModelVersion(name, number, time.time(), revision, summary, upload, parts)
 
     def switch(writes: Redis) -> None:
-        if not lease.held():
+        if not lease.held() or common.redis.hlen(blob) != parts:
             common.redis.delete(blob)
-            raise EarsightError(f"The {name} model was not published: its training was taken over or called off.")
+            raise called_off
         writes.multi()
-        _drop(store, writes, name)
+        _drop(store, writes, name, keep=upload)
         writes.persist(blob).hset(common.key("models"), name, msgspec.json.encode(version))
 
-    common.redis.transaction(switch, lease.key, common.key("models"))
+    common.redis.transaction(switch, lease.key, blob, common.key("models"))
     return version
 
 
@@ -77,12 +85,15 @@ def retire(store: Store, name: str) -> None:
         writes.delete(Lease(store, name).key)
         _drop(store, writes, name)
 
-    store.common.redis.transaction(drop, store.common.key("models"))
+    store.common.redis.transaction(drop, store.common.key("models"), store.common.key(f"uploads:{name}"))
 
 
-def _drop(store: Store, writes: Redis, name: str) -> None:
-    if current := latest(store, name):
-        writes.unlink(store.common.key(f"model:{current.upload}")).hdel(store.common.key("models"), name)
+def _drop(store: Store, writes: Redis, name: str, keep: str | None = None) -> None:
+    common = store.common
+    for upload in map(bytes.decode, common.redis.lrange(common.key(f"uploads:{name}"), 0, -1)):
+        if upload != keep:
+            writes.unlink(common.key(f"model:{upload}")).lrem(common.key(f"uploads:{name}"), 0, upload)
+    writes.hdel(common.key("models"), name)
     feed.announce(store, writes, "model", [name])
 
 

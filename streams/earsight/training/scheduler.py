@@ -31,6 +31,9 @@ class Job(Protocol):
     def revision(self, store: Store) -> str:
         """A cheap mark that changes whenever the training data does."""
 
+    def watch(self, store: Store) -> None:
+        """Called every second or so, to judge the serving version and perhaps `request_refit`."""
+
     def fit(self, store: Store) -> Fitted:
         """Raises `NotEnoughData` if it is too early."""
 
@@ -60,8 +63,18 @@ class Scheduler:
     def run(self, stop: threading.Event) -> None:
         while not stop.is_set():
             for job in self._jobs:
-                self._store.patiently(partial(self.run_if_due, job), stop)
+                self._store.patiently(partial(self._poll, job), stop)
             stop.wait(_POLL_S)
+
+    def _poll(self, job: Job) -> None:
+        self._store.verify()
+        try:
+            job.watch(self._store)
+        except Exception as error:
+            if is_outage(error):
+                raise
+            log.exception("Watching the %s model failed.", job.name)
+        self.run_if_due(job)
 
     def run_if_due(self, job: Job) -> ModelVersion | None:
         if not self._due(job):
@@ -76,6 +89,8 @@ class Scheduler:
             except NotEnoughData as reason:
                 log.debug("No %s model yet: %s", job.name, reason)
                 self._failed[job.name] = revision, 0.0
+            except registry.CalledOff as reason:
+                log.info("%s", reason)
             except Exception as error:
                 if is_outage(error):
                     raise

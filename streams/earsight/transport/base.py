@@ -34,7 +34,7 @@ class Transport(ABC):
 
     def send(self, batch: Batch, *, wait: bool = True) -> Delivery:
         """When too much is in flight this blocks, or without `wait` raises `Unavailable` at once."""
-        record = seal(batch.body, self._run)
+        record = seal(batch, self._run)
         size = len(record) + _BYTES_PER_SEND
         with self._room:
             if not wait and self._in_flight_bytes + size > IN_FLIGHT_BYTES:
@@ -54,6 +54,10 @@ class Transport(ABC):
         self._await_agents()
         shards = [shard for pipeline in self._pipelines for shard in self.store.shards(pipeline)]
         return progress.receipt(shards, self._run.hex())
+
+    @abstractmethod
+    def catch_up(self) -> None:
+        """Wait until all that anyone has had acknowledged so far is applied."""
 
     def flush(self) -> None:
         """Wait until everything sent so far is durable."""

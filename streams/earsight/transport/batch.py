@@ -1,7 +1,10 @@
 """The unit that travels: events for one partition of one pipeline, in a versioned envelope."""
 
+import enum
 import struct
 from typing import NamedTuple
+
+import msgspec
 
 from earsight.errors import BadInput, NewerFormat
 
@@ -9,29 +12,59 @@ BATCH_FORMAT = 1
 MAX_BATCH_BYTES = 8 * 2**20
 NO_RUN = bytes(16)
 _MAGIC = b"EARS"
-_HEADER = struct.Struct("<4sB16s")
+_HEADER = struct.Struct("<4sBB16s")
+
+
+class Kind(enum.IntEnum):
+    PLAIN = 0  # the body is the pipeline's own
+    FORWARDED = 1
+    ERASURE = 2
 
 
 class Batch(NamedTuple):
     pipeline: str
     partition: int
     body: bytes
+    kind: Kind = Kind.PLAIN
 
 
-def seal(body: bytes, run: bytes = NO_RUN) -> bytes:
+class Forwarded(msgspec.Struct, frozen=True, array_like=True):
+    """Events from one partition of a public topic, each with its offset there, so that a repeat is known."""
+
+    origin: str
+    bodies: list[tuple[int, memoryview]]
+
+
+class Erasure(msgspec.Struct, frozen=True, array_like=True):
+    """A pipeline's own erasure, and a note of what else must go once that is committed."""
+
+    person: bytes
+    body: bytes
+
+
+def seal(batch: Batch, run: bytes = NO_RUN) -> bytes:
     """`run` names a sender that wants a receipt."""
-    if len(body) > MAX_BATCH_BYTES:
+    if len(batch.body) > MAX_BATCH_BYTES:
         raise BadInput(f"A batch of events may take at most {MAX_BATCH_BYTES:,} bytes.")
-    return _HEADER.pack(_MAGIC, BATCH_FORMAT, run) + body
+    return _HEADER.pack(_MAGIC, BATCH_FORMAT, batch.kind, run) + batch.body
 
 
 def run_of(record: bytes) -> bytes:
-    return record[_HEADER.size - len(NO_RUN) : _HEADER.size] if record.startswith(_MAGIC) else NO_RUN
+    return _HEADER.unpack_from(record)[3] if _is_batch(record) else NO_RUN
 
 
-def body_of(record: bytes) -> memoryview:
-    if len(record) < _HEADER.size or not record.startswith(_MAGIC):
+def unseal(record: bytes) -> memoryview | Forwarded | Erasure:
+    """Raises `BadInput` or `msgspec.DecodeError`."""
+    if not _is_batch(record):
         raise BadInput("not an Earsight batch")
-    if (found := _HEADER.unpack_from(record)[1]) > BATCH_FORMAT:
+    _, found, kind, _ = _HEADER.unpack_from(record)
+    if found > BATCH_FORMAT:
         raise NewerFormat("A batch", found, BATCH_FORMAT)
-    return memoryview(record)[_HEADER.size :]
+    body = memoryview(record)[_HEADER.size :]
+    if kind == Kind.FORWARDED:
+        return msgspec.msgpack.decode(body, type=Forwarded)
+    return msgspec.msgpack.decode(body, type=Erasure) if kind == Kind.ERASURE else body
+
+
+def _is_batch(record: bytes) -> bool:
+    return len(record) >= _HEADER.size and record.startswith(_MAGIC)

@@ -1,24 +1,28 @@
 """A namespace's side of a Kafka cluster: its topics, a producer, and questions about offsets."""
 
+import asyncio
 import threading
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from typing import Any
 
 from kafka import KafkaAdminClient, KafkaProducer, TopicPartition
 from kafka.admin import OffsetSpec
-from kafka.errors import KafkaError, RetriableError, TopicAlreadyExistsError
+from kafka.errors import KafkaError, RetriableError, TopicAlreadyExistsError, UnknownTopicOrPartitionError
 
 from earsight.errors import EarsightError, Unavailable
 from earsight.store.connection import Store
 from earsight.store.progress import Source
+from earsight.transport import continuity
+from earsight.transport.continuity import Identity, Standing
 from earsight.transport.security import KafkaSecurity
 from earsight.transport.topics import MAX_RECORD_BYTES, PUBLIC, Topics
 
 _REQUEST_TIMEOUT_MS = 10_000
 _DELIVERY_TIMEOUT_MS = 45_000
+_DELETED_AFTER_S = 3.0
 
 Place = tuple[str, int]
 """A topic and one of its partitions."""
@@ -27,35 +31,39 @@ Place = tuple[str, int]
 class Brokers:
     """Creates the topics that are missing. Kafka's passing faults come out as `Unavailable`."""
 
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: Store, *, verify: bool = True) -> None:
         self._store = store
         self.topics = Topics(store.settings.namespace)
         self.servers = [s.strip().removeprefix("kafka://") for s in (store.settings.kafka or "").split(",")]
         self.security = security = KafkaSecurity.from_environment()
-        self._options = {
+        self._connection = {
             "bootstrap_servers": self.servers,
-            "bootstrap_timeout_ms": _REQUEST_TIMEOUT_MS,
             "request_timeout_ms": _REQUEST_TIMEOUT_MS,
-            "reconnect_backoff_max_ms": 1000,
             "security_protocol": security.protocol,
             "ssl_context": security.tls,
-            "sasl_mechanism": security.mechanism if security.username else None,
+            "sasl_mechanism": security.mechanism,
             "sasl_plain_username": security.username,
             "sasl_plain_password": security.password,
         }
+        self._options = self._connection | {
+            "bootstrap_timeout_ms": _REQUEST_TIMEOUT_MS,
+            "reconnect_backoff_max_ms": 1000,
+        }
         self._asking = threading.RLock()
+        self._identities: dict[str, Identity] = {}
         with self._outages():
             self._admin = KafkaAdminClient(**self._options)
         try:
-            self._create_topics()
-            self.verify()
+            self._create_topics(again=not verify)
+            if verify:
+                self.verify()
         except BaseException:
             self.close()
             raise
 
     def close(self) -> None:
         if "_producer" in vars(self):
-            self._producer.close(timeout=5)
+            self._producer.close(timeout=0)  # nothing that is still waiting was acknowledged
         self._admin.close()
 
     def produce(
@@ -88,16 +96,36 @@ class Brokers:
                 future.get()
 
     def verify(self) -> None:
-        """Stop unless the batch topics are the ones that Redis's offsets refer to."""
-        for topic in self._describe([self.topics.batches(pipeline) for pipeline in PUBLIC]):
-            name, partitions = topic["name"], len(topic["partitions"])
-            if partitions != self._store.partitions:
-                raise EarsightError(
-                    f"Topic {name} has {partitions} partitions, but this namespace has {self._store.partitions}. "
-                    "A listener's or worker's events must stay in one partition, so Earsight has stopped."
-                )
-            if self._store.claim(f"topic:{name}", str(topic["topic_id"])) != str(topic["topic_id"]):
-                raise _recreated(name)
+        """Stop unless the topics are the ones that Redis's offsets refer to."""
+        identities = self.identities()
+        for topic, found in identities.items():
+            continuity.require_same(self._store, topic, found, public=self.source((topic, 0)).public)
+        self._identities = identities
+
+    def identities(self) -> dict[str, Identity]:
+        deadline = time.monotonic() + _DELETED_AFTER_S  # a broker may not have heard of a new topic yet
+        while True:
+            with self._asking, self._outages():
+                topics = self._admin.describe_topics(self.topics.consumed())
+            if not (failed := next((topic for topic in topics if topic["error_code"]), None)):
+                return {t["name"]: Identity(str(t["topic_id"]), len(t["partitions"])) for t in topics}
+            if failed["error_code"] != UnknownTopicOrPartitionError.errno:
+                raise Unavailable(f"Kafka cannot describe topic {failed['name']} (error {failed['error_code']}).")
+            if time.monotonic() > deadline:
+                raise continuity.recreated(failed["name"])
+            time.sleep(0.2)
+
+    def origin(self, place: Place) -> str:
+        """Names a run of offsets that only ever rises."""
+        restarts = self._store.setting(f"restarts:{place[0]}:{place[1]}") or ""
+        return f"{self._identities[place[0]].id}:{place[1]}:{restarts}"
+
+    def start_afresh(self, place: Place) -> None:
+        """Let a public partition's offsets start lower than they have been."""
+        self._store.common.redis.hset(
+            self._store.common.key("settings"), f"restarts:{place[0]}:{place[1]}", time.time_ns()
+        )
+        self._ask_coordinator(lambda name: {name: self._admin.delete_group_offsets(name, [TopicPartition(*place)])})
 
     def bounds(self, places: Iterable[Place]) -> dict[Place, tuple[int, int]]:
         """The first offset that each partition still holds, and the next that it will give."""
@@ -111,26 +139,49 @@ class Brokers:
             )
         return {(p.topic, p.partition): (first[p].offset, end[p].offset) for p in wanted}
 
-    def positions(self, places: Iterable[Place]) -> dict[Place, int | None]:
-        """The next offset to apply from each partition, where one has been applied."""
+    def standings(self, places: list[Place] | None = None) -> dict[Place, Standing]:
+        """Of all the partitions that workers read, unless some are named."""
+        if places is None:
+            places = [(topic, p) for topic, found in self.identities().items() for p in range(found.partitions)]
         group = self._ask_coordinator(lambda name: self._admin.list_group_offsets(name))
-        positions = {}
-        for place in places:
-            source = self.source(place)
-            stored = source.next_offset()
-            # What was forwarded from a public topic is safe in the batch topic, even if Redis has forgotten.
-            committed = group.get(TopicPartition(*place)) if source.public else None
-            positions[place] = max(stored or 0, committed.offset) if committed else stored
-        return positions
+        stored, standings = {place: self.source(place).next_offset() for place in places}, {}
+        for place, (first, end) in self.bounds(places).items():
+            position = stored[place] or 0
+            if self.source(place).public:  # what was forwarded is safe in the batch topic, even if Redis has forgotten
+                committed = group.get(TopicPartition(*place))
+                position = max(position, committed.offset if committed else 0) or first
+            standings[place] = Standing(position, first, end)
+        return standings
 
     def lag(self) -> dict[str, int]:
         """Records not yet applied, by topic."""
-        names = [name(pipeline) for pipeline in PUBLIC for name in (self.topics.public, self.topics.batches)]
-        places = [(topic["name"], p) for topic in self._describe(names) for p in range(len(topic["partitions"]))]
-        positions, lag = self.positions(places), dict.fromkeys(names, 0)
-        for place, (first, end) in self.bounds(places).items():
-            lag[place[0]] += max(0, end - (positions[place] or first))
+        standings = self.standings()
+        lag = dict.fromkeys(self.topics.consumed(), 0)
+        for (topic, _), standing in standings.items():
+            lag[topic] += max(0, standing.end - standing.position)
         return lag
+
+    def may_hold_records(self, place: Place, low: int, high: int, but: Container[int] = ()) -> bool:
+        """False only if no offset from `low` up to `high` has a record, apart from those named."""
+        import aiokafka  # reads every compression that the workers do
+
+        async def read() -> bool:
+            partition = aiokafka.TopicPartition(*place)
+            async with aiokafka.AIOKafkaConsumer(**self._connection, auto_offset_reset="none") as consumer:
+                consumer.assign([partition])
+                consumer.seek(partition, low)
+                while await consumer.position(partition) < high:
+                    records = (await consumer.getmany(timeout_ms=50)).get(partition, [])
+                    if any(record.offset < high and record.offset not in but for record in records):
+                        return True
+            return False
+
+        try:
+            return asyncio.run(asyncio.wait_for(read(), _REQUEST_TIMEOUT_MS / 1000))
+        except aiokafka.errors.OffsetOutOfRangeError:
+            return True
+        except (aiokafka.errors.KafkaError, TimeoutError) as error:
+            raise self._unavailable(error) from error
 
     def workers(self) -> int:
         return len(self._ask_coordinator(lambda name: self._admin.describe_groups([name]))["members"])
@@ -139,14 +190,16 @@ class Brokers:
         topic, partition = place
         pipeline = next(p for p in PUBLIC if topic in (self.topics.public(p), self.topics.batches(p)))
         shard = self._store.shards(pipeline)[partition % self._store.partitions]
-        if topic == self.topics.public(pipeline):  # its producers may have given it any number of partitions
-            return Source(f"{topic}:{partition}", pipeline, shard, lasting=True, public=True)
-        return Source(topic, pipeline, shard, lasting=True)
+        return Source(
+            f"{topic}:{partition}", pipeline, shard, lasting=True, public=topic == self.topics.public(pipeline)
+        )
 
     @cached_property
     def _producer(self) -> Any:
         return KafkaProducer(
             **self._options,
+            acks="all",
+            enable_idempotence=True,  # keeps the order through retries
             max_request_size=MAX_RECORD_BYTES,
             batch_size=2**18,
             linger_ms=2,
@@ -156,7 +209,7 @@ class Brokers:
             metrics_enabled=False,
         )
 
-    def _create_topics(self) -> None:
+    def _create_topics(self, *, again: bool) -> None:
         with self._outages():
             present = set(self._admin.list_topics())
             missing = {
@@ -165,8 +218,8 @@ class Brokers:
                 if name not in present
             }
             for name in missing:
-                if self._store.setting(f"topic:{name}"):
-                    raise _recreated(name)
+                if self._store.setting(f"topic:{name}") and not again:
+                    raise continuity.recreated(name)
             if missing:
                 for outcome in self._admin.create_topics(missing, raise_errors=False)["topics"]:
                     if outcome["error_code"] not in (0, TopicAlreadyExistsError.errno):
@@ -185,14 +238,6 @@ class Brokers:
                         raise
                     time.sleep(0.1)
 
-    def _describe(self, names: list[str]) -> list[dict[str, Any]]:
-        with self._asking, self._outages():
-            topics: list[dict[str, Any]] = self._admin.describe_topics(names)
-        for topic in topics:
-            if topic["error_code"]:
-                raise Unavailable(f"Kafka cannot find topic {topic['name']} (error {topic['error_code']}).")
-        return topics
-
     @contextmanager
     def _outages(self) -> Iterator[None]:
         try:
@@ -202,9 +247,3 @@ class Brokers:
 
     def _unavailable(self, error: Exception) -> Unavailable:
         return Unavailable(f"Kafka at {','.join(self.servers)} is not available: {error}")
-
-
-def _recreated(topic: str) -> EarsightError:
-    return EarsightError(
-        f"Topic {topic} was deleted or recreated, so the offsets in Redis mean nothing in it. Earsight has stopped."
-    )

@@ -36,6 +36,11 @@ class KafkaTransport(Transport):
         if self._stand_in:
             self._stand_in.check()
 
+    def catch_up(self) -> None:
+        for _hop in ("from the public topics", "from the batch topics"):
+            self._ends |= {place: standing.end for place, standing in self._brokers.standings().items()}
+            self._await_agents()
+
     def _deliver(self, batch: Batch, record: bytes, delivery: Delivery) -> None:
         topic = self._brokers.topics.batches(batch.pipeline)
 

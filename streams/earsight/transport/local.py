@@ -20,6 +20,9 @@ class LocalTransport(Transport):
     def check(self) -> None:
         self._agents.check()
 
+    def catch_up(self) -> None:
+        """Nothing is acknowledged before it is applied."""
+
     def _deliver(self, batch: Batch, record: bytes, delivery: Delivery) -> None:
         self._agents.put(batch.pipeline, batch.partition, record, delivery)
 

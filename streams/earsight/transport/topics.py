@@ -30,6 +30,9 @@ class Topics:
         """Earsight's own batches, partitioned by listener or worker."""
         return self.named(f"{pipeline}-batches")
 
+    def consumed(self) -> list[str]:
+        return [name(pipeline) for name in (self.public, self.batches) for pipeline in PUBLIC]
+
     def configurations(self) -> dict[str, dict[str, str]]:
         hours = {self.named("advice"): _RETENTION_HOURS["advice"]}
         hours |= {name(p): _RETENTION_HOURS[p] for p in PUBLIC for name in (self.public, self.batches)}

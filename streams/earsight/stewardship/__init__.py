@@ -1,0 +1,1 @@
+"""Erasure, export, backup and restore."""
