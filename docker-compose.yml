@@ -58,10 +58,10 @@ services:
 
   gateway:
     <<: *earsight
-    command: [gateway, --host, 0.0.0.0, --port, "8000"]
-    ports: ["127.0.0.1:8000:8000"]
+    command: [gateway, --host, 0.0.0.0, --port, "8420"]
+    ports: ["127.0.0.1:8420:8420"]
     healthcheck:
-      test: [CMD, python, -c, "import urllib.request as r; r.urlopen('http://127.0.0.1:8000/healthz')"]
+      test: [CMD, python, -c, "import urllib.request as r; r.urlopen('http://127.0.0.1:8420/healthz')"]
       interval: 10s
       start_period: 60s
 

@@ -1,5 +1,7 @@
 """The entry point: global options, the tree of commands, and how failures end."""
 
+import atexit
+import gc
 import logging
 import os
 import signal
@@ -10,7 +12,7 @@ from typing import Annotated
 import platformdirs
 import typer
 
-from earsight.cli import country, demo, replay, roles, status, tokens, stewardship
+from earsight.cli import country, demo, replay, roles, status, stewardship, tokens
 from earsight.cli.context import command_group
 from earsight.cli.output import note
 from earsight.clients.commands import track
@@ -93,6 +95,9 @@ def _configure(
 
 
 def main() -> None:
+    # Numba, Faust and torch import a million long-lived objects, which the collector would otherwise keep rescanning.
+    gc.set_threshold(100_000, 50, 100)
+    atexit.register(gc.freeze)
     logging.basicConfig(format="%(message)s", level=logging.CRITICAL)  # libraries' faults surface as our messages
     logging.getLogger("earsight").setLevel(logging.INFO)
     if level := os.environ.get("EARSIGHT_LOG"):

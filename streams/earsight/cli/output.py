@@ -5,6 +5,7 @@ import itertools
 import re
 import sys
 from collections.abc import Iterable, Sequence
+from operator import attrgetter
 from typing import Annotated, Any
 
 import msgspec
@@ -16,6 +17,7 @@ AsCsv = Annotated[bool, typer.Option("--csv", help="Print CSV.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 _ROWS_MEASURED = 2000  # columns are as wide as these first rows need, so that the rest can stream
+_NUMBERS = (int, float)
 _FORMULA = re.compile(r"(?!-\d+$)(\s*[=+\-@]|[\t\r])")
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
@@ -31,7 +33,7 @@ def show(
     if as_csv and as_json:
         raise BadInput("Choose one of --csv and --json.")
     names = columns or kind.__struct_fields__
-    values = ([getattr(row, name) for name in names] for row in rows)
+    values = map(attrgetter(*names), rows) if len(names) > 1 else ([getattr(row, names[0])] for row in rows)
     (_write_csv if as_csv else _write_json if as_json else _write_table)(names, values)
 
 
@@ -48,10 +50,10 @@ def printable(text: str) -> str:
     return _CONTROL.sub("\ufffd", text)
 
 
-def _write_csv(names: Sequence[str], rows: Iterable[list[Any]]) -> None:
+def _write_csv(names: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
     writer = csv.writer(sys.stdout, lineterminator="\n")
     writer.writerow(names)
-    writer.writerows(map(_csv_cell, row) for row in rows)
+    writer.writerows([v if type(v) in _NUMBERS and v == v else _csv_cell(v) for v in row] for row in rows)
 
 
 def _csv_cell(value: Any) -> Any:
@@ -64,20 +66,20 @@ def _csv_cell(value: Any) -> Any:
     return None if value != value else value
 
 
-def _write_json(names: Sequence[str], rows: Iterable[list[Any]]) -> None:
+def _write_json(names: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
     sys.stdout.write("[")
     for i, row in enumerate(rows):
         sys.stdout.write(",\n"[not i :] + msgspec.json.encode(dict(zip(names, row, strict=True))).decode())
     sys.stdout.write("\n]\n")
 
 
-def _write_table(names: Sequence[str], rows: Iterable[list[Any]]) -> None:
+def _write_table(names: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
     from rich.cells import cell_len
 
     rows = iter(rows)
     first = list(itertools.islice(rows, _ROWS_MEASURED))
     widths = [max(cell_len(_cell(value)) for value in column) for column in zip(names, *first, strict=True)]
-    numeric = [any(type(value) in (int, float) for value in column) for column in zip(names, *first, strict=True)]
+    numeric = [any(type(value) in _NUMBERS for value in column) for column in zip(names, *first, strict=True)]
     for row in itertools.chain([names], first, rows):
         cells = []
         for text, width, right in zip(map(_cell, row), widths, numeric, strict=True):

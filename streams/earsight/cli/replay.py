@@ -13,7 +13,6 @@ from earsight.cli.context import store_of
 from earsight.cli.output import AsJson, note, printable, show_json
 from earsight.errors import EarsightError
 from earsight.files.options import DateOrder, ReadOptions, parse_columns, parse_screen
-from earsight_models.gaze.measures import Detector
 
 if TYPE_CHECKING:
     from earsight.replay.applying import Report
@@ -40,7 +39,9 @@ def replay(
     file_format: Annotated[
         str | None, typer.Option("--format", metavar="NAME", help="Read as this format, whatever it looks like.")
     ] = None,
-    detector: Annotated[Detector | None, typer.Option(help="Of fixations; a namespace keeps its first.")] = None,
+    detector: Annotated[
+        str | None, typer.Option(metavar="auto|buscher", help="Of fixations; a namespace keeps its first.")
+    ] = None,
     speed: Annotated[float | None, typer.Option(metavar="X", help="Pace events at X times real time.")] = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Read and report, but write nothing.")] = False,
     as_json: AsJson = False,

@@ -65,7 +65,7 @@ def artist_keys(rows: pa.Table) -> tuple[Ints, dict[int, str]]:
         return key
 
     column = field(rows, "artist")
-    return (column.to_numpy() if pa.types.is_integer(column.type) else _mapped(column, spell)), spellings
+    return (column.to_numpy() if pa.types.is_integer(column.type) else mapped(column, spell)), spellings
 
 
 def listens_batch(table: pa.Table, grouping: Grouping, precision: Precision) -> Listens:
@@ -77,7 +77,7 @@ def listens_batch(table: pa.Table, grouping: Grouping, precision: Precision) -> 
     if "track_id" in part.column_names:
         rows[:, TRACK] = _ids_plus_one(part["track_id"])
     elif "track" in part.column_names:
-        rows[:, TRACK] = _mapped(part["track"].fill_null(""), keys.track_key)
+        rows[:, TRACK] = mapped(part["track"].fill_null(""), keys.track_key)
     texts = []
     if "text" in part.column_names:
         encoded = _whole(part["text"].dictionary_encode())
@@ -107,7 +107,7 @@ def _whole(column: pa.ChunkedArray) -> pa.Array:
     return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
 
 
-def _mapped(column: pa.ChunkedArray, key_of: Callable[[str], int]) -> Ints:
+def mapped(column: pa.ChunkedArray, key_of: Callable[[str], int]) -> Ints:
     encoded = _whole(column.dictionary_encode())
     found: Ints = np.array([key_of(v) for v in encoded.dictionary.to_pylist()], np.int64)[encoded.indices.to_numpy()]
     return found
@@ -117,4 +117,4 @@ def _ids_plus_one(column: pa.ChunkedArray) -> Ints:
     if pa.types.is_integer(column.type):
         ids: Ints = (column.fill_null(-1) if column.null_count else column).to_numpy()
         return ids + 1
-    return _mapped(column.fill_null(""), lambda written: keys.id_key(written) + 1 if written else 0)
+    return mapped(column.fill_null(""), lambda written: keys.id_key(written) + 1 if written else 0)

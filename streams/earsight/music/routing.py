@@ -14,6 +14,7 @@ import pyarrow.compute as pc
 from earsight.music import batches, columns
 from earsight.music.batches import CountSlice
 from earsight.music.gathering import regroup
+from earsight.music.shuffle import Shuffle
 from earsight.music.tables import CountryTable, CountTable, ListenTable, MusicTable, NameTable, Precision
 from earsight.packing import narrowed, pack, unpack
 from earsight.transport.batch import Batch
@@ -22,9 +23,8 @@ from earsight_models.music.counts import Counts, consolidate, starts_of
 
 _BATCH_BYTES = 2 * 2**20
 _ROW_BYTES = 32
-_SMALLEST_WINDOW_ROWS = 250_000
-_LARGEST_WINDOW_BYTES = 128 * 2**20
-_ENOUGH_ROWS_PER_LISTENER = 200
+_WINDOW_BYTES = 24 * 2**20
+_ENOUGH_ROWS_PER_LISTENER = 100
 _NAMES_PER_BATCH = 2000
 
 
@@ -37,7 +37,8 @@ class Router:
         self._partitions = partitions
         self._window: list[pa.Table] = []
         self._precision = Precision.EXACT
-        self._scattered = False
+        self._schema: pa.Schema = None
+        self._shuffle: Shuffle | None = None
         self._spools: dict[str, _Spool] = {}
 
     def add(self, table: MusicTable) -> Iterator[Batch]:
@@ -54,18 +55,11 @@ class Router:
 
     def flush(self) -> Iterator[Batch]:
         """The listens gathered so far."""
-        if not self._window:
-            return
-        window, self._window, self._scattered = pa.concat_tables(self._window), [], False
-        window = window.combine_chunks()
-        groupings = columns.group_by_listener(window, self._partitions)
-        pieces = [
-            (turn, partition, grouping.between(first, end))
-            for partition, grouping in enumerate(groupings)
-            for turn, (first, end) in enumerate(pairwise(_cuts(_sizes(window, grouping))))
-        ]
-        for _, partition, piece in sorted(pieces, key=lambda piece: piece[:2]):  # partitions work side by side
-            yield columns.listens_batch(window, piece, self._precision).to(partition)
+        window, shuffle, self._window, self._shuffle = self._window, self._shuffle, [], None
+        if window:
+            yield from self._listens(pa.concat_tables(window))
+        for bucket in shuffle.buckets() if shuffle else ():
+            yield from self._listens(bucket)
 
     def finish(self) -> Iterator[Batch]:
         """All that is left. Play counts wait for this, so a table that cannot be read whole replaces nothing."""
@@ -79,22 +73,29 @@ class Router:
             rows = rows.filter(pc.less_equal(pc.binary_length(rows["text"]), batches.MAX_TEXT_BYTES))
             if too_long := len(table.rows) - len(rows):
                 self.skipped[f"longer than {batches.MAX_TEXT_BYTES:,} bytes"] += too_long
-        if self._window and (rows.schema != self._window[0].schema or table.precision != self._precision):
+        if (rows.schema, table.precision) != (self._schema, self._precision):
             yield from self.flush()
+            self._schema, self._precision = rows.schema, table.precision
         if len(rows):
             self._window.append(rows)
-            self._precision = table.precision
-            if self._window_is_full():
-                yield from self.flush()
-
-    def _window_is_full(self) -> bool:
+        if sum(part.nbytes for part in self._window) < _WINDOW_BYTES:
+            return
         window = pa.concat_tables(self._window)
-        if not self._scattered and len(window) >= _SMALLEST_WINDOW_ROWS:
-            listeners = pc.count_distinct(columns.field(window, "listener")).as_py()
-            if len(window) >= _ENOUGH_ROWS_PER_LISTENER * listeners:
-                return True
-            self._scattered = True  # as in a file in time order, where a longer wait gathers more for each
-        return bool(window.nbytes >= _LARGEST_WINDOW_BYTES)
+        if self._shuffle or _is_scattered(window):
+            self._shuffle, self._window = self._shuffle or Shuffle(), []
+            self._shuffle.add(window)
+        if not self._shuffle or self._shuffle.is_full:
+            yield from self.flush()
+
+    def _listens(self, window: pa.Table) -> Iterator[Batch]:
+        window = window.combine_chunks()
+        pieces = [
+            (turn, partition, grouping.between(first, end))
+            for partition, grouping in enumerate(columns.group_by_listener(window, self._partitions))
+            for turn, (first, end) in enumerate(pairwise(_cuts(_sizes(window, grouping))))
+        ]
+        for _, partition, piece in sorted(pieces, key=lambda piece: piece[:2]):  # partitions work side by side
+            yield columns.listens_batch(window, piece, self._precision).to(partition)
 
     def _names(self, rows: pa.Table) -> Iterator[Batch]:
         parts: defaultdict[int, dict[int, str]] = defaultdict(dict)
@@ -166,6 +167,11 @@ class _Spool:
                 narrowed(rows),
                 {artist: self._spellings[artist] for artist in spelt},
             )
+
+
+def _is_scattered(window: pa.Table) -> bool:
+    """As a file in time order is: each listener has so few rows in it that they would cost more than their rows."""
+    return bool(len(window) < _ENOUGH_ROWS_PER_LISTENER * pc.count_distinct(columns.field(window, "listener")).as_py())
 
 
 def _sizes(window: pa.Table, grouping: columns.Grouping) -> Ints:

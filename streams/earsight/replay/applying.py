@@ -1,5 +1,6 @@
 """Sends what the readers give through the agents, and reports what came of it."""
 
+import functools
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
@@ -73,12 +74,13 @@ def _batches(
     store: Store, items: Iterable[Item], report: Report, router: Router, detector: str | None, paced: bool
 ) -> Iterator[Batch]:
     gaze = GazeReplay(store, detector)
+    claim_dataset = functools.cache(functools.partial(_claim_dataset, store))
     for item in items:
         report.note(item)
         if isinstance(item, GazeEvents):
             yield from gaze.batches(item.events)
         elif isinstance(item, MusicTable):
-            _claim_dataset(store, item.dataset)
+            claim_dataset(item.dataset)
             yield from router.add(item)
             if paced:
                 yield from router.flush()

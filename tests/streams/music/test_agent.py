@@ -30,6 +30,7 @@ def test_any_order_and_chunking_count_each_distinct_listen_once(new_settings, lo
     with open_store(new_settings()) as store, pytest.MonkeyPatch.context() as patch:
         patch.setattr(history, "_CHUNK_ROWS", 4)
         patch.setattr(routing, "_BATCH_BYTES", 300)
+        patch.setattr(routing, "_WINDOW_BYTES", 1000)  # longer lots go through the shuffle
         patch.setattr(totals, "_MOST_ENTRIES", 2)
         patch.setattr(totals, "_ENTRIES_KEPT_FOR_READERS", 1)
         for lot in lots:
@@ -141,7 +142,8 @@ def test_erasure_leaves_what_there_would_be_without_the_listener(store):
     assert not any(word in everything for word in ("name:ann", "Secret", "Hidden"))
 
 
-def test_a_dense_file_is_sent_while_it_is_read():
+def test_a_dense_file_is_sent_while_it_is_read(monkeypatch):
+    monkeypatch.setattr(routing, "_WINDOW_BYTES", 2**20)
     router, n = routing.Router(2), 300_000
     table = listen_table(zip(np.arange(n) // 1000, np.ones(n, int), np.ones(n, int), np.arange(n), strict=True), IDS)
     assert sum(len(batch.body) for batch in router.add(table)) > 16 * n

@@ -27,8 +27,8 @@ def encode(chunks: Histories) -> list[bytes]:
 
 
 def decode(chunks: Sequence[bytes | None]) -> Histories:
-    offsets, buffer = join(chunks)
-    return Histories(*_decode(offsets // 8, buffer.view("<u8")))
+    offsets, buffer = join([*chunks, bytes(16)])
+    return Histories(*_decode(offsets[:-1] // 8, buffer.view("<u8")))
 
 
 @kernel
@@ -41,14 +41,11 @@ def _put(words: _Words, at: int, value: int, width: int) -> int:
 
 @kernel
 def _get(words: _Words, at: int, width: int) -> tuple[int, int]:
-    if width == 0:
-        return 0, at
+    """Without branches, which would keep numba from dropping its reference counting. It reads one word ahead."""
     word, used = at >> 6, at & 63
-    bits = words[word] >> np.uint64(used)
-    if used + width > 64:
-        bits |= words[word + 1] << np.uint64(64 - used)
-    spare = np.uint64(64 - width)
-    return int(np.int64((bits << spare) >> spare)), at + width
+    bits = words[word] >> np.uint64(used) | (words[word + 1] << np.uint64(1)) << np.uint64(63 - used)
+    mask = (np.uint64(1) << np.uint64(width & 63)) - np.uint64(1) - np.uint64(width >> 6)
+    return int(np.int64(bits & mask)), at + width
 
 
 @kernel
