@@ -8,7 +8,6 @@ from implicit.cpu.als import AlternatingLeastSquares
 from implicit.nearest_neighbours import all_pairs_knn
 from scipy.sparse import csr_array, csr_matrix
 from sklearn.utils.extmath import randomized_svd
-from threadpoolctl import threadpool_limits
 
 from earsight_models.kernel import Ints
 from earsight_models.music.recommend.pairs import listeners_of, row, with_values
@@ -49,7 +48,7 @@ def tastes_of(plays: csr_array, keys: Ints, tertiles: Ints) -> Tastes:
     size = np.clip(np.count_nonzero(listeners[-1] > 1), _FEWEST_ARTISTS, MOST_ARTISTS)
     columns = np.sort(np.argsort(-listeners[-1], kind="stable")[: min(size, np.count_nonzero(listeners[-1]))])
     taste_size = np.array(np.clip(_MOST_PAIRS // plays.shape[0], *_TASTE_SIZES))
-    catalogue = Catalogue(keys[columns], listeners[:, columns], np.empty(0, np.float32), taste_size)
+    catalogue = Catalogue(keys[columns], listeners.take(columns, axis=1), np.empty(0, np.float32), taste_size)
 
     tastes = (catalogue.taste(*row(plays, listener, keys), tertile) for listener, tertile in enumerate(tertiles))
     artists, counts, weights = zip(*((t.artists.astype(np.int32), t.plays, t.weights) for t in tastes), strict=True)
@@ -72,9 +71,8 @@ def fit_als(tastes: Tastes, shrinkage: float, factors: int = 128, confidence: fl
     weights = tastes.weights
     regularisation = shrinkage * confidence * sum((weights.nnz / size) ** 0.5 for size in weights.shape)
     factors = min(factors, *weights.shape)
-    with threadpool_limits(1, "blas"):  # implicit runs threads of its own
-        model = AlternatingLeastSquares(factors, regularisation, confidence, iterations=_ALS_ITERATIONS, random_state=0)
-        model.fit(csr_matrix(weights), show_progress=False)
+    model = AlternatingLeastSquares(factors, regularisation, confidence, iterations=_ALS_ITERATIONS, random_state=0)
+    model.fit(csr_matrix(weights), show_progress=False)
     gram = model.item_factors.T @ model.item_factors + regularisation * np.eye(factors)
     return Als(model.item_factors, gram.astype(np.float32), np.array(confidence, np.float32))
 

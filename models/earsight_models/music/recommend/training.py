@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array
+from threadpoolctl import threadpool_limits
 
 from earsight_models.kernel import Floats, Ints
 from earsight_models.music.mainstreamness import mainstreamness
@@ -69,7 +70,11 @@ def train(
     """`plays` is listeners by artists, and `keys` names its columns in ascending order (by default 0, 1, ...)."""
     if plays.nnz == 0:
         raise ValueError("there are no plays to learn from")
-    keys = np.arange(plays.shape[1]) if keys is None else keys
+    with threadpool_limits(1, "blas"):  # implicit runs threads of its own, and the other products are small
+        return _train(plays, np.arange(plays.shape[1]) if keys is None else keys, by, scope)
+
+
+def _train(plays: csr_array, keys: Ints, by: Measure, scope: Scope) -> tuple[Recommender, Validation]:
     shrinkage = _SHRINKAGE
     trials: list[_Trial] = []
     for tastes, cases in _folds(plays, keys, by, scope):

@@ -17,7 +17,7 @@ from earsight_models.music.counts import Counts
 from earsight_models.music.recommend.methods import MOST_RECOMMENDED, Method
 from earsight_models.music.tertiles import place
 
-_SNAPSHOT_AGE_S = 5.0
+_SNAPSHOT_AGE_S = 0.25
 _LISTENERS_PER_READ = 512
 
 
