@@ -33,8 +33,8 @@ def train(
     version = refit(store_of(context), RecommenderJob(Split(by, scope)))
     figures = msgspec.convert(version.figures, Figures)
     note(
-        f"Published version {version.version} of the recommender: {figures.listeners:,} listeners, "
-        f"{figures.artists:,} artists. nDCG@10 on held-out pairs:"
+        f"Published version {version.version} of the recommender (listeners: {figures.listeners:,}; "
+        f"artists: {figures.artists:,}). nDCG@10 on held-out pairs:"
     )
     show(Choice, figures.choices, as_csv, as_json)
 
@@ -112,7 +112,7 @@ def evaluate(
     if as_json and not as_csv:
         show_json(result)
     else:
-        note(f"{result.listeners:,} listeners, {result.artists:,} artists, {result.pairs:,} pairs.")
+        note(f"Listeners: {result.listeners:,}; artists: {result.artists:,}; pairs: {result.pairs:,}.")
         if wants_errors:
             note(f"\nRating error of SVD on plays scaled by {scaling}, beside two controls; mean of five folds:")
             show(evaluation.Errors, result.errors, as_csv, as_json)
