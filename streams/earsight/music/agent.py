@@ -8,7 +8,7 @@ from typing import cast
 import numpy as np
 
 from earsight.music import scrobbles
-from earsight.music.batches import Countries, CountSlice, Erasure, Listens, MusicBatch, Names, Scrobbles
+from earsight.music.batches import Countries, CountSlice, Dataset, Erasure, Listens, MusicBatch, Names, Scrobbles
 from earsight.music.events import Listen
 from earsight.music.gathering import gather
 from earsight.music.recommend import discoveries
@@ -52,6 +52,8 @@ class MusicPipeline:
                         catalogue.add_names(commit, batch.names)
                     case Countries():
                         countries.write(commit, batch.countries)
+                    case Dataset():
+                        self._store.claim("dataset", batch.name)
                     case Erasure():
                         _erase(commit, batch.listener)
 

@@ -1,7 +1,7 @@
 """What travels to a music agent. Listeners are keys, and all of a batch belongs to one partition."""
 
 import re
-from typing import Annotated, Any
+from typing import Any
 
 import msgspec
 from numpy.typing import NDArray
@@ -17,6 +17,7 @@ HAS_TEXT = 0b100  # in a row's KIND: the row has a text, and once stored its REL
 TEXT_SEPARATOR = "\0"
 MAX_TEXT_BYTES = 2**16 - 1
 NAME_BUCKETS = 4093
+_LISTENS = msgspec.json.Decoder(list[Listen])
 
 
 class _Batch(msgspec.Struct, frozen=True, array_like=True, tag=True):
@@ -27,7 +28,14 @@ class _Batch(msgspec.Struct, frozen=True, array_like=True, tag=True):
 class Scrobbles(_Batch, frozen=True):
     """Live listens, whose listeners are rescored at once."""
 
-    listens: Annotated[list[Listen], msgspec.Meta(min_length=1)]
+    json: bytes  # not MessagePack, which has no room for all that JSON details may hold
+
+    @classmethod
+    def of(cls, listens: list[Listen]) -> "Scrobbles":
+        return cls(msgspec.json.encode(listens))
+
+    def listens(self) -> list[Listen]:
+        return _LISTENS.decode(self.json)
 
 
 class Listens(_Batch, frozen=True):
@@ -62,11 +70,17 @@ class Countries(_Batch, frozen=True):
     countries: dict[str, str | None]
 
 
+class Dataset(_Batch, frozen=True):
+    """Whose ids the namespace holds, so that a refill from Kafka restores that too."""
+
+    name: str
+
+
 class Erasure(_Batch, frozen=True):
     listener: str
 
 
-MusicBatch = Scrobbles | Listens | CountSlice | Names | Countries | Erasure
+MusicBatch = Scrobbles | Listens | CountSlice | Names | Countries | Dataset | Erasure
 
 
 def name_bucket(artist: int) -> int:

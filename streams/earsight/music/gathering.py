@@ -19,7 +19,7 @@ from earsight_models.music.history import COLUMNS, RELEASE
 def gather(batches: Sequence[Listens | Scrobbles]) -> Listens:
     """One batch, in which each listener comes once."""
     bulk = [batch for batch in batches if isinstance(batch, Listens)]
-    if live := [listen for batch in batches if isinstance(batch, Scrobbles) for listen in batch.listens]:
+    if live := [listen for batch in batches if isinstance(batch, Scrobbles) for listen in batch.listens()]:
         bulk.append(_columnar(live))
     parts, spellings, texts = [], dict[int, str](), list[bytes]()
     for batch in bulk:

@@ -1,6 +1,5 @@
 """Sends what the readers give through the agents, and reports what came of it."""
 
-import functools
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
@@ -10,6 +9,7 @@ from earsight.errors import BadInput
 from earsight.files.notes import FileNote, Skipped
 from earsight.gaze.formats.native import GazeEvents
 from earsight.gaze.sending import GazeReplay
+from earsight.music.batches import Dataset
 from earsight.music.routing import Router
 from earsight.music.state import scores
 from earsight.music.tables import CountTable, ListenTable, MusicTable
@@ -74,13 +74,15 @@ def _batches(
     store: Store, items: Iterable[Item], report: Report, router: Router, detector: str | None, paced: bool
 ) -> Iterator[Batch]:
     gaze = GazeReplay(store, detector)
-    claim_dataset = functools.cache(functools.partial(_claim_dataset, store))
+    claimed: set[str] = set()
     for item in items:
         report.note(item)
         if isinstance(item, GazeEvents):
             yield from gaze.batches(item.events)
         elif isinstance(item, MusicTable):
-            claim_dataset(item.dataset)
+            if item.dataset and item.dataset not in claimed:
+                claimed.add(item.dataset)
+                yield _claim_dataset(store, item.dataset)
             yield from router.add(item)
             if paced:
                 yield from router.flush()
@@ -88,9 +90,10 @@ def _batches(
     yield from gaze.finish()
 
 
-def _claim_dataset(store: Store, dataset: str | None) -> None:
-    if dataset and (held := store.claim("dataset", dataset)) != dataset:
+def _claim_dataset(store: Store, dataset: str) -> Batch:
+    if (held := store.claim("dataset", dataset)) != dataset:
         raise BadInput(
             f"Namespace {store.settings.namespace} holds the ids of {held}, and those of {dataset} would be confused "
             "with them. Replay it into another --namespace."
         )
+    return Dataset(dataset).to(0)
