@@ -34,13 +34,14 @@ lock: | $(UV)  # pin again after changing the dependencies in pyproject.toml
 
 .venv/installed: requirements.txt pyproject.toml | $(UV)
 	$(UV) venv --quiet --allow-existing --python $(PYTHON) .venv
-	$(UV) pip install --quiet --python .venv --requirement requirements.txt --editable .
+	$(UV) pip install --quiet --compile-bytecode --python .venv --requirement requirements.txt --editable .
+	$(BIN)/python -m compileall -q streams models
 	touch $@
 
 # The peers pin other versions of some libraries, so they get an environment of their own.
 .tools/peers/installed: benchmarks/requirements.txt | $(UV)
 	$(UV) venv --quiet --allow-existing --python $(PYTHON) .tools/peers
-	$(UV) pip install --quiet --python .tools/peers --requirement $< --editable .
+	$(UV) pip install --quiet --compile-bytecode --python .tools/peers --requirement $< --editable .
 	touch $@
 
 .tools/bin/uv:
