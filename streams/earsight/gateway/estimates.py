@@ -6,6 +6,7 @@ import logging
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from msgspec.structs import asdict, replace
@@ -59,7 +60,7 @@ def _ending_at(store: Store, wanted: list[tuple[Head, range]], blind: bool, wind
         tasks = [replace(task, correct=None) for task in tasks]
     first = {(head.worker, head.recording): ends.start for head, ends in wanted}
     at_end = np.flatnonzero([task.index >= first[task.worker, task.recording] for task in tasks])
-    hidden = dict.fromkeys(("known", "advice", "reason") if blind else ())
+    hidden: dict[str, Any] = dict.fromkeys(("known", "advice", "reason") if blind else ())
     return [Estimate(**asdict(row) | hidden) for row in serving.rows(tasks, serving.columns(tasks), at_end, window)]
 
 

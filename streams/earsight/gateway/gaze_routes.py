@@ -1,5 +1,7 @@
 """Reading recordings, tasks and estimates."""
 
+import math
+import time
 from typing import Annotated, Literal
 
 import msgspec
@@ -18,6 +20,8 @@ from earsight.gaze.scanpaths import FixationRow, Scanpath
 from earsight.store.connection import Store
 from earsight_models.gaze.quality.figures import Evaluation
 from earsight_models.gaze.quality.tasks import WINDOW
+
+_AT_WORK_S = 60
 
 routes = Routes("/api/v1/gaze", "Gaze")
 _Window = Annotated[int, Query(ge=1, le=assessments.MAX_WINDOW)]
@@ -53,7 +57,8 @@ def quality(
         if head.tasks and (part in head.worker.casefold() or part in head.recording.casefold())
     ]
     if order == "recent":
-        heads.sort(key=lambda head: -head.active_at)
+        since = time.time() - _AT_WORK_S  # those at work stay in the order of their names, so that pages hold still
+        heads.sort(key=lambda head: -math.inf if head.active_at > since and not head.closed else -head.active_at)
     return Page(len(heads), estimates.latest(store, heads[span.slice], workers.blind, window))
 
 

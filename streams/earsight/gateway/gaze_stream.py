@@ -43,7 +43,7 @@ async def stream(socket: WebSocket) -> None:
     services = services_of(socket)
     await socket.accept()  # even to refuse: a browser does not tell its page why a handshake failed
     services.sockets += 1
-    with contextlib.suppress(_Gone):
+    with contextlib.suppress(_Gone, WebSocketDisconnect):
         try:
             hello = await _hello(socket)
             _check_origin(socket, services)

@@ -3,6 +3,7 @@
 import asyncio
 from collections import defaultdict
 from collections.abc import AsyncIterator
+from typing import Literal
 
 import msgspec
 from fastapi import Request, Response
@@ -16,6 +17,7 @@ from earsight.gateway.services import Services, services_of
 from earsight.gateway.tokens import Role, Token
 from earsight.music.keys import listener_key, listener_name
 from earsight.status import Status, status
+from earsight.stewardship import erasure
 from earsight.store.connection import Store
 from earsight.store.feed import Change
 
@@ -37,6 +39,11 @@ class TokenWish(msgspec.Struct, frozen=True):
 
 class NewToken(Token, frozen=True):
     token: str
+
+
+class Forgotten(msgspec.Struct, frozen=True):
+    role: Role
+    name: str
 
 
 @routes.get("/whoami")
@@ -73,6 +80,13 @@ async def revoke_token(request: Request, id: str) -> Token:
     revoked = await services.query(tokens.revoke, services.store, id)
     await services.keyring.catch_up()
     return revoked
+
+
+@routes.route("delete", "/people", ADMIN_ONLY)
+def forget(store: Store, role: Literal["listener", "worker"], name: str) -> Forgotten:
+    """Erase a person, as `earsight forget` does. A trainer replaces any model that this retires."""
+    (erasure.forget_listener if role == Role.LISTENER else erasure.forget_worker)(store, name)
+    return Forgotten(Role(role), name)
 
 
 @routes.get("/feed")

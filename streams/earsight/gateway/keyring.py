@@ -7,6 +7,7 @@ import asyncio
 import contextlib
 import logging
 from collections.abc import Callable, Iterator
+from typing import TypeVar
 
 from earsight.gateway import tokens
 from earsight.gateway.refusals import Busy, Unauthorized
@@ -14,7 +15,9 @@ from earsight.gateway.tokens import Role, Token
 from earsight.store.connection import Store
 
 _CHECK_S = 0.25
-_PATIENCE_S = 3.0
+PATIENCE_S = 3.0
+_OUTAGE = "Storage is not available. Try again shortly."
+_T = TypeVar("_T")
 
 log = logging.getLogger(__name__)
 
@@ -25,15 +28,18 @@ class Keyring:
         self._stamp = tokens.stamp(store)
         self._stored = tokens.by_digest(store)
         self._own: dict[bytes, Token] = {}
+        self._valid_ids = {token.id for token in self._stored.values()}
         self._watchers: dict[Callable[[], object], str] = {}
         self._wanted = asyncio.Event()
         self._next_check = asyncio.Event()
         self._reachable = True
+        self._deadlines: set[asyncio.Timeout] = set()
 
     def owner_secret(self) -> str:
         """An admin's token that only this process knows, and so cannot outlive it."""
         secret, token = tokens.mint(Role.ADMIN)
         self._own[tokens.digest_of(secret)] = token
+        self._valid_ids.add(token.id)
         return secret
 
     async def find(self, secret: str) -> Token:
@@ -53,12 +59,25 @@ class Keyring:
 
     def require_redis(self) -> None:
         if not self._reachable:
-            raise Busy("Storage is not available. Try again shortly.")
+            raise Busy(_OUTAGE)
+
+    async def while_reachable(self, query: asyncio.Future[_T]) -> _T:
+        """A query may rightly take long, but not for a Redis that has stopped answering."""
+        try:
+            async with asyncio.timeout(None) as deadline:
+                self._deadlines.add(deadline)
+                return await query
+        except TimeoutError:
+            raise Busy(_OUTAGE) from None
+        finally:
+            self._deadlines.discard(deadline)
 
     @contextlib.contextmanager
     def watching(self, token: Token, on_revoked: Callable[[], object]) -> Iterator[None]:
         """For a connection that outlasts its request."""
         self._watchers[on_revoked] = token.id
+        if token.id not in self._valid_ids:
+            on_revoked()
         try:
             yield
         finally:
@@ -72,7 +91,7 @@ class Keyring:
             self._wanted.clear()
             done, self._next_check = self._next_check, asyncio.Event()
             reading = asyncio.ensure_future(asyncio.to_thread(self._read))
-            if not (await asyncio.wait([reading], timeout=_PATIENCE_S))[0]:
+            if not (await asyncio.wait([reading], timeout=PATIENCE_S))[0]:
                 self._report("it does not answer")
                 done.set()
                 self._next_check.set()
@@ -90,13 +109,14 @@ class Keyring:
             self._store.recover()
         if (stamp := tokens.stamp(self._store)) == self._stamp:
             return None
+        self._store.verify()  # the namespace may have been wiped or restored
         found, self._stamp = tokens.by_digest(self._store), stamp
         return found
 
     def _adopt(self, found: dict[bytes, Token] | None) -> None:
         if found is not None:
             self._stored = found
-            valid = {token.id for token in (found | self._own).values()}
+            self._valid_ids = valid = {token.id for token in (found | self._own).values()}
             for on_revoked in [watcher for watcher, token in self._watchers.items() if token not in valid]:
                 on_revoked()
 
@@ -106,3 +126,5 @@ class Keyring:
         elif not self._reachable and trouble is None:
             log.info("Redis is back.")
         self._reachable = trouble is None
+        while self._deadlines and not self._reachable:
+            self._deadlines.pop().reschedule(0)

@@ -18,12 +18,11 @@ from earsight.music import listens
 from earsight.music.events import MAX_LISTEN_BYTES, Listen
 from earsight.music.formats.shapes import from_listenbrainz
 from earsight.music.keys import listener_key, listener_name
-from earsight.music.scrobbles import refuse_future
+from earsight.music.scrobbles import admit
 from earsight.store.connection import Store, partition_of
 from earsight_models.music.history import TIME
 
 MAX_LISTENS = 1000
-MAX_NESTING = 32
 SUBMIT_PATH = "/1/submit-listens"
 _MAX_BODY_BYTES = (MAX_LISTENS + 1) * MAX_LISTEN_BYTES
 _T = TypeVar("_T")
@@ -172,29 +171,16 @@ def _listens_in(body: bytes, listener: str) -> tuple[bool, list[Listen]]:
     is_play, found = submission.listen_type != "playing_now", []
     for position, fields in enumerate(submission.payload, 1):
         try:
-            fields = _storable(fields, MAX_NESTING)
             if len(body) > MAX_LISTEN_BYTES and len(msgspec.json.encode(fields)) > MAX_LISTEN_BYTES:
                 raise ValueError(f"larger than {MAX_LISTEN_BYTES:,} bytes")
             listen = from_listenbrainz(fields, listener, None if is_play else int(time.time()))
             if not listen.track:
                 raise ValueError("no track")
-            if is_play:
-                refuse_future(listen)
-        except (ValueError, BadInput) as error:
+            admit(listen)
+        except (ValueError, RecursionError, BadInput) as error:
             raise BadInput(f"Listen {position}: {error}.") from None
         found.append(listen)
     return is_play, found
-
-
-def _storable(value: object, levels: int) -> object:
-    """A batch has no room for an integer beyond 64 bits, so that is kept as text."""
-    if levels < 0:
-        raise ValueError(f"nested more than {MAX_NESTING} deep")
-    if isinstance(value, dict):
-        return {name: each if type(each) is str else _storable(each, levels - 1) for name, each in value.items()}
-    if isinstance(value, list):
-        return [_storable(each, levels - 1) for each in value]
-    return str(value) if isinstance(value, int) and abs(value) >= 2**63 else value
 
 
 def _metadata(listen: Listen) -> TrackMetadata:

@@ -11,6 +11,7 @@ from prometheus_client import CollectorRegistry, Metric, ProcessCollector, gener
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 from prometheus_client.registry import Collector
 
+from earsight.gateway.intake import Intake
 from earsight.gateway.services import Services
 from earsight.status import Status, status
 from earsight.store.connection import is_outage
@@ -46,7 +47,7 @@ class Metrics(Collector):
 
     def collect(self) -> Iterator[Metric]:
         services, now = self._services, self._status
-        intakes = {"music": services.listens, "gaze": services.gaze}
+        intakes: dict[str, Intake[Any]] = {"music": services.listens, "gaze": services.gaze}
         yield _counter("gateway_responses", "HTTP answers", ["code"], {(str(c),): n for c, n in self.answers.items()})
         durable = {(name,): intake.durable_events for name, intake in intakes.items()}
         yield _counter("gateway_events", "Events acknowledged as durable", ["pipeline"], durable)

@@ -37,4 +37,4 @@ def describe(app: FastAPI, groups: Sequence[Routes]) -> dict[str, Any]:
 
 def page(description: dict[str, Any]) -> str:
     template = Path(__file__).with_name("openapi.html").read_text(encoding="utf-8")
-    return jinja2.Template(template, autoescape=True).render(description)
+    return jinja2.Environment(autoescape=True).from_string(template).render(description)

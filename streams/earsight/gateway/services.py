@@ -58,7 +58,7 @@ class Services:
             raise Busy("Too many queries are waiting. Try again shortly.")
         self._waiting_queries += 1
         try:
-            return await asyncio.get_running_loop().run_in_executor(self._queries, work, *arguments)
+            return await self.keyring.while_reachable(asyncio.wrap_future(self._queries.submit(work, *arguments)))
         finally:
             self._waiting_queries -= 1
 

@@ -77,7 +77,7 @@ def test_bad_submissions_are_refused_whole_with_a_code(gateway):
         listen(" ", T),
         listen("A", T, track=""),
         listen("A", T, additional_info={"notes": "x" * 10_240}),
-        listen("A", T, additional_info={"deep": json.loads("[" * 40 + "]" * 40)}),
+        listen("A", T, additional_info={"deep": json.loads("[" * 200 + "]" * 200)}),
         "a listen",
     ]
     answers = [gateway.scrobble(token, good, bad) for bad in bad_listens]
