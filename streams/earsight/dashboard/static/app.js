@@ -29,6 +29,7 @@ const PAGES = {
     { name: "try", show: tryIt, label: "Try it" },
   ],
 };
+const DEMO_NAMESPACE = "earsight-demo";
 const PULSE = { live: "Live", paused: "Paused", reconnecting: "Reconnecting" };
 
 const [nav, sessionBar, main] = ["nav", ".session", "main"].map((selector) => document.querySelector(selector));
@@ -87,7 +88,9 @@ function showPage() {
   const tab = ({ name, label }) =>
     label && h("a", { href: link(name), "aria-current": name === (page?.under ?? page?.name) ? "page" : null }, label);
   patch(nav, pages.map(tab));
-  show((signal) => (page ? page.show(me, signal) : heading("No such page", "It does not exist, or this token cannot open it.")));
+  show((signal) =>
+    page ? page.show(me, signal) : heading("No such page", "It does not exist, or this token cannot open it."),
+  );
 }
 
 function showAlone(content) {
@@ -101,7 +104,10 @@ function show(build) {
   leaving.abort();
   leaving = new AbortController();
   main.replaceChildren();
-  patch(main, build(leaving.signal));
+  patch(main, [
+    me?.namespace === DEMO_NAMESPACE && h("p.simulated", badge("warm", "Simulated data")),
+    build(leaving.signal),
+  ]);
   const title = main.querySelector("h1");
   document.title = `${title.textContent} · Earsight`;
   scrollTo(0, 0);

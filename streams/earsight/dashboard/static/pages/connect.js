@@ -12,19 +12,22 @@ export const connect = () =>
     "connect-source.columns",
     source({
       title: "A scrobbler",
-      words: "Any player that speaks ListenBrainz, such as Navidrome or Web Scrobbler. Give it this address and a listener’s token.",
+      words:
+        "Any player that speaks ListenBrainz, such as Navidrome or Web Scrobbler. Give it this address and a listener’s token.",
       example: gatewayUrl,
       role: "listener",
     }),
     source({
       title: "An eye tracker",
-      words: "Gazepoint or Tobii, with a worker’s token in `EARSIGHT_TOKEN`. For a webcam, start from the quiz under Try it.",
-      example: `earsight track gazepoint --worker NAME --url ${gatewayUrl}`,
+      words:
+        "Gazepoint or Tobii, with a worker’s token in `EARSIGHT_TOKEN`. For a webcam, start from the quiz under Try it.",
+      example: `earsight track gazepoint --worker NAME \\\n  --url ${gatewayUrl}`,
       role: "worker",
     }),
     source({
       title: "Files",
-      words: "Exports from Spotify, Last.fm or ListenBrainz, research data sets and tracker logs, just as they were downloaded.",
+      words:
+        "Exports from Spotify, Last.fm or ListenBrainz, research data sets and tracker logs, just as they were downloaded.",
       example: "earsight replay PATH",
     }),
   );
@@ -40,7 +43,12 @@ function tokenForm(role) {
     event.preventDefault();
     try {
       const made = await post("tokens", { role, name: field.value });
-      const secret = h("input", { key: made.id, "aria-label": `Token for ${made.name}`, readonly: "", value: made.token });
+      const secret = h("input", {
+        key: made.id,
+        "aria-label": `Token for ${made.name}`,
+        readonly: "",
+        value: made.token,
+      });
       patch(outcome, [secret, aside(`Copy this token for ${made.name} now. It is not shown again.`)]);
       secret.focus();
       secret.select();

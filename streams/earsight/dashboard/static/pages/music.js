@@ -4,10 +4,23 @@ import { link, param } from "../shared/address.js";
 import { get } from "../shared/api.js";
 import { chart, column, upright } from "../shared/chart.js";
 import { h } from "../shared/dom.js";
-import { capital, compact, count, fixed, percent, plural, score } from "../shared/format.js";
+import { capital, count, fixed, percent, plural, score } from "../shared/format.js";
 import { kinds, live } from "../shared/live.js";
 import {
-  aside, bar, card, empty, grid, heading, legend, offsetOf, pager, prose, searchBox, table, twoLines, warning,
+  aside,
+  bar,
+  card,
+  empty,
+  grid,
+  heading,
+  legend,
+  offsetOf,
+  pager,
+  prose,
+  searchBox,
+  table,
+  twoLines,
+  warning,
 } from "../shared/parts.js";
 import { artistName, MEASURES, RANKERS, tasteBadge, TERTILES } from "../shared/scores.js";
 
@@ -19,15 +32,27 @@ export const music = () => [
   heading("Music", "What everyone plays, and how far each listener strays from it."),
   grid(
     card(
-      { title: "How mainstream listeners are", note: "Each score splits listeners into three equal groups, its tertiles." },
+      {
+        title: "How mainstream listeners are",
+        note: "Each score splits listeners into three equal groups, its tertiles.",
+      },
       live({ load: () => get("music/distributions"), render: distributions, follows }),
     ),
     card(
       { title: "Top artists", span: 6 },
-      live({ load: () => get("music/top", { offset: offsetOf("top"), limit: TOP_SIZE }), render: top, follows, uses: ["top"] }),
+      live({
+        load: () => get("music/top", { offset: offsetOf("top"), limit: TOP_SIZE }),
+        render: top,
+        follows,
+        uses: ["top"],
+      }),
     ),
     card(
-      { title: "The long tail", note: "Plays by chart position. Each step along an axis is ten times the last.", span: 6 },
+      {
+        title: "The long tail",
+        note: "Plays by chart position. Each step along an axis is ten times the last.",
+        span: 6,
+      },
       live({ load: () => get("music/long-tail"), render: longTail, follows }),
     ),
     card(
@@ -40,18 +65,25 @@ export const music = () => [
         title: "Recommendation quality by tertile",
         note: "nDCG@10 on held-out plays: how near the top of ten recommendations a listener’s hidden artists come. Higher is better.",
       },
-      live({ load: () => Promise.all([get("music/evaluation"), get("music/hit-rate")]), render: quality, follows: kinds("model") }),
+      live({
+        load: () => Promise.all([get("music/evaluation"), get("music/hit-rate")]),
+        render: quality,
+        follows: kinds("model"),
+      }),
     ),
   ),
 ];
 
-const noListens = () => empty("No listens yet. ", h("a", { href: link("overview") }, "Connect a scrobbler or replay a file."));
+const noListens = () =>
+  empty("No listens yet. ", h("a", { href: link("overview") }, "Connect a scrobbler or replay a file."));
 
 function distributions({ listeners, caveat, distributions: all }) {
   if (!listeners) return noListens();
   const one = (distribution) => {
     const { title, meaning } = MEASURES[distribution.measure];
-    const cuts = distribution.cuts.includes(null) ? "no cuts yet" : `cuts at ${distribution.cuts.map(score).join(" and ")}`;
+    const cuts = distribution.cuts.includes(null)
+      ? "no cuts yet"
+      : `cuts at ${distribution.cuts.map(score).join(" and ")}`;
     return h(
       "div.measure",
       h("h3", title),
@@ -76,7 +108,12 @@ function histogram({ edges, listeners, cuts }, colours) {
   return {
     data: [
       {
-        ...{ type: "bar", x: centres, y: listeners, marker: { color: centres.map((centre) => colours[tone(centre)]), line: { width: 0 } } },
+        ...{
+          type: "bar",
+          x: centres,
+          y: listeners,
+          marker: { color: centres.map((centre) => colours[tone(centre)]), line: { width: 0 } },
+        },
         hovertemplate: "%{y:,} listeners near %{x:.2f}<extra></extra>",
       },
     ],
@@ -89,8 +126,12 @@ function top({ total, rows }) {
   const columns = [
     { label: "#", cell: (row) => count(offsetOf("top") + rows.indexOf(row) + 1), look: "position" },
     { label: "Artist", cell: artistName, look: "name" },
-    { label: "Plays", cell: (row) => compact(row.plays), look: "number" },
-    { label: h("span.unseen", "Plays beside the first"), cell: (row) => bar(row.plays / rows[0].plays), look: "plot wide" },
+    { label: "Plays", cell: (row) => count(row.plays), look: "number" },
+    {
+      label: h("span.unseen", "Plays beside the first"),
+      cell: (row) => bar(row.plays / rows[0].plays),
+      look: "plot wide",
+    },
     { label: "Listeners", cell: (row) => count(row.listeners), look: "number" },
   ];
   return [table("Top artists", columns, rows), pager(total, TOP_SIZE, "top")];
@@ -103,9 +144,13 @@ function longTail(points) {
   const figure = (colours) => ({
     data: [
       {
-        ...{ x: column(points, "position"), y: column(points, "plays"), customdata: column(points, "share") },
-        ...{ mode: points.length > 20 ? "lines" : "lines+markers", line: { color: colours.accent, width: 2 } },
-        ...{ fill: "tozeroy", fillcolor: colours["accent-wash"] },
+        x: column(points, "position"),
+        y: column(points, "plays"),
+        customdata: column(points, "share"),
+        mode: points.length > 20 ? "lines" : "lines+markers",
+        line: { color: colours.accent, width: 2 },
+        fill: "tozeroy",
+        fillcolor: colours["accent-wash"],
         hovertemplate: "No. %{x:,}: %{y:,} plays<br>%{customdata:.0%} of all plays up to here<extra></extra>",
       },
     ],
@@ -120,7 +165,8 @@ function longTail(points) {
 
 const sorting = () => ({ order: param("order") ?? "plays", descending: param("direction") !== "up" });
 
-const loadListeners = () => get("music/scores", { search: param("search"), ...sorting(), offset: offsetOf(), limit: LIST_SIZE });
+const loadListeners = () =>
+  get("music/scores", { search: param("search"), ...sorting(), offset: offsetOf(), limit: LIST_SIZE });
 
 function listeners({ total, rows, caveat }) {
   if (!total) return param("search") ? empty(`No listener’s name contains “${param("search")}”.`) : noListens();
@@ -130,15 +176,22 @@ function listeners({ total, rows, caveat }) {
     { label: "Plays", order: "plays", cell: (row) => count(row.plays), look: "number wide" },
     { label: "Artists", order: "artists", cell: (row) => count(row.artists), look: "number wide" },
     { label: MEASURES.distance.title, order: "distance", cell: (row) => score(row.distance), look: "number" },
-    { label: "Taste", cell: (row) => tasteBadge(row.distance_tertile) },
+    { label: "Taste", cell: (row) => (caveat ? "–" : tasteBadge(row.distance_tertile)) },
     { label: MEASURES.rank.title, order: "rank", cell: (row) => score(row.rank), look: "number wide" },
     { label: MEASURES.fraction.title, order: "fraction", cell: (row) => score(row.fraction), look: "number wide" },
   ];
-  return [warning(caveat), table("Listeners", columns, rows, { key: (row) => row.listener, sorted: sorting() }), pager(total, LIST_SIZE)];
+  return [
+    warning(caveat),
+    table("Listeners", columns, rows, { key: (row) => row.listener, sorted: sorting() }),
+    pager(total, LIST_SIZE),
+  ];
 }
 
 function quality([figures, hitRates]) {
-  if (!figures) return empty(prose("No recommender yet. The trainer fits one when there is enough data, or run `earsight music train`."));
+  if (!figures)
+    return empty(
+      prose("No recommender yet. The trainer fits one when there is enough data, or run `earsight music train`."),
+    );
   const best = Math.max(...figures.choices.map((row) => row[row.serving] ?? 0)) || 1;
   const hitRate = ({ tertile }) => {
     const { hit_rate: rate, new_artists: artists } = hitRates.find((row) => row.tertile === tertile);
@@ -153,7 +206,12 @@ function quality([figures, hitRates]) {
     { label: "Tertile", cell: (row) => (row.tertile === "all" ? "Everyone" : capital(row.tertile)) },
     {
       label: "Served by",
-      cell: (row) => [`${RANKERS[row.serving]}, ${fixed(row[row.serving])}`, bar((row[row.serving] ?? 0) / best)],
+      cell: (row) => [
+        RANKERS[row.serving],
+        " ",
+        h("span.quiet", fixed(row[row.serving])),
+        bar((row[row.serving] ?? 0) / best),
+      ],
       look: "plot",
     },
     ...Object.entries(RANKERS).map(ranker),

@@ -25,7 +25,12 @@ export function overview() {
   };
   return [
     heading("Overview", "What is arriving, whether Earsight keeps up, and how good its models are."),
-    live({ load, render: (status) => render(status, readings), follows: kinds("listens", "tasks", "model"), everyMs: 1000 }),
+    live({
+      load,
+      render: (status) => render(status, readings),
+      follows: kinds("listens", "tasks", "model"),
+      everyMs: 1000,
+    }),
   ];
 }
 
@@ -39,7 +44,7 @@ function render(status, readings) {
       { title: "Music", unit: "Listens", tone: "accent", rates: rates(readings, "music") },
       ["Listens", compact(status.listens)],
       ["Listeners", count(status.listeners)],
-      ["Artists", count(status.artists)],
+      ["Artists", compact(status.artists)],
     ),
     stream(
       { title: "Gaze", unit: "Events", tone: "warm", rates: rates(readings, "gaze") },
@@ -51,7 +56,7 @@ function render(status, readings) {
     model("Crowdwork estimator", status.models.gaze, estimatorFigures, "gaze"),
     delivery(status),
     deadLetters(status),
-    card({ title: "Connect a source", note: "Add a scrobbler, a tracker or files." }, connect()),
+    card({ title: "Connect a source" }, connect()),
   );
 }
 
@@ -66,13 +71,17 @@ function rates(readings, pipeline) {
 
 function stream({ title, unit, tone, rates }, ...totals) {
   const figure = (colours) => {
-    const spanS = Math.max(30, -(rates[0]?.agoS ?? 0));
+    const spanS = Math.max(15, -(rates[0]?.agoS ?? 0));
     const tickvals = [0, -15, -30, -60, -90, -120].filter((tick) => spanS < 60 || tick !== -15);
     return {
       data: [
         {
-          ...{ x: column(rates, "agoS"), y: column(rates, "rate"), mode: "lines", fill: "tozeroy" },
-          ...{ line: { color: colours[tone], width: 2 }, fillcolor: colours[`${tone}-wash`] },
+          x: column(rates, "agoS"),
+          y: column(rates, "rate"),
+          mode: "lines",
+          fill: "tozeroy",
+          line: { color: colours[tone], width: 2 },
+          fillcolor: colours[`${tone}-wash`],
           hovertemplate: "%{y:,.1f} a second<extra></extra>",
         },
       ],
@@ -96,13 +105,20 @@ function model(title, version, describe, page) {
     return card({ title, span: 6 }, empty(prose(waiting)));
   }
   const note = `Version ${version.version}, trained ${ago(version.trained_at)}`;
-  return card({ title, note, span: 6 }, describe(version.figures), h("a.more", { href: link(page) }, `More on ${page}`));
+  return card(
+    { title, note, span: 6 },
+    describe(version.figures),
+    h("a.more", { href: link(page) }, `More on ${page}`),
+  );
 }
 
 function recommenderFigures({ choices, listeners, artists }) {
   const all = choices.find((choice) => choice.tertile === "all");
   return [
-    figures([RANKERS[all.serving], fixed(all[all.serving]), "serving"], ["Most popular", fixed(all.popular), "baseline"]),
+    figures(
+      [RANKERS[all.serving], fixed(all[all.serving]), "serving"],
+      ["Most popular", fixed(all.popular), "baseline"],
+    ),
     aside(
       "nDCG@10 on held-out plays: how near the top of ten recommendations a listener’s hidden artists come. ",
       `Higher is better. Fitted to ${plural(listeners, "listener")} and ${plural(artists, "artist")}.`,
@@ -119,8 +135,8 @@ function estimatorFigures({ method, verdicts, window, labelled, workers }) {
       ["Intervals hold", percent(served.coverage), "aim: 90%"],
     ),
     aside(
-      `Mean absolute error in the share of ${window} answers that are right, on held-out workers. Lower is better. `,
-      `Method: ${methodName(method)}, from ${plural(labelled, "labelled task")} of ${plural(workers, "worker")}.`,
+      `Serving: ${methodName(method)}. Mean absolute error in the share of ${window} answers that are right, on held-out workers. Lower is better. `,
+      `Fitted to ${plural(labelled, "labelled task")} of ${plural(workers, "worker")}.`,
     ),
   ];
 }
@@ -149,6 +165,10 @@ function deadLetters({ dead_letters: total, latest_dead_letters: letters }) {
     { title: "Dead letters", note, span: 8 },
     letters.length
       ? h("div.scrolling", { tabindex: 0 }, table("Dead letters", columns, letters, { key: (letter) => letter.at }))
-      : empty(total ? "Their details are no longer kept." : "None. A record that cannot be applied shows here, with the reason."),
+      : empty(
+          total
+            ? "Their details are no longer kept."
+            : "None. A record that cannot be applied shows here, with the reason.",
+        ),
   );
 }

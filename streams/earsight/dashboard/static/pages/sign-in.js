@@ -17,11 +17,17 @@ export function signIn(enter, problem) {
     h("label.field", "Token", field),
     h("button.primary", "Sign in"),
     aside(
-      prose("Open the link that `earsight serve` printed, or make a lasting token with `earsight token create --admin`. "),
+      prose(
+        "Open the link that `earsight serve` printed, or make a lasting token with `earsight token create --admin`. ",
+      ),
       "A listener’s or a worker’s token opens their own page.",
     ),
   );
 }
 
 export const unreachable = (error, retry) =>
-  h("div.card.alone", heading("Cannot reach Earsight", error.message), h("button.primary", { onclick: retry }, "Try again"));
+  h(
+    "div.card.alone",
+    heading("Cannot reach Earsight", error.message),
+    h("button.primary", { onclick: retry }, "Try again"),
+  );

@@ -7,7 +7,22 @@ import { h } from "../shared/dom.js";
 import { adviceBadge, estimate, modelCaveat, range, tracker } from "../shared/estimates.js";
 import { ago, count, percent, plural, seconds } from "../shared/format.js";
 import { about, live } from "../shared/live.js";
-import { aside, badge, card, choice, chosenOf, empty, grid, heading, legend, offsetOf, pager, table, warning } from "../shared/parts.js";
+import {
+  aside,
+  badge,
+  card,
+  choice,
+  chosenOf,
+  empty,
+  grid,
+  heading,
+  legend,
+  offsetOf,
+  pager,
+  stepButton,
+  table,
+  warning,
+} from "../shared/parts.js";
 import { fixationsUnder, gazeImage, hasAreas, scanpath } from "../shared/scanpath.js";
 
 const MOST_RECORDINGS = 1000;
@@ -18,10 +33,15 @@ export function worker(me) {
   const own = me.role === "worker";
   const name = own ? me.name : (param("name") ?? "");
   const follows = about("tasks", name);
-  const nothing = (error) => empty(own || !error ? "No recordings yet. This page fills as soon as one starts." : error.message);
+  const nothing = (error) =>
+    empty(own || !error ? "No recordings yet. This page fills as soon as one starts." : error.message);
+  let shown = null; // stays, though another recording becomes the latest
   const render = ({ rows }) => {
     if (!rows.length) return nothing();
-    const chosen = rows.find((row) => row.recording === param("recording")) ?? rows.toSorted((a, b) => b.active_at - a.active_at)[0];
+    const wanted = param("recording") ?? shown;
+    const chosen =
+      rows.find((row) => row.recording === wanted) ?? rows.toSorted((a, b) => b.active_at - a.active_at)[0];
+    shown = chosen.recording;
     return [picker(rows, chosen), h("div", { key: chosen.recording }, recordingCards(chosen, follows, own))];
   };
   const load = () => get("gaze/recordings", { worker: name, limit: MOST_RECORDINGS });
@@ -33,8 +53,13 @@ export function worker(me) {
 
 function picker(recordings, chosen) {
   const onchange = ({ target }) => setParams({ recording: target.value, task: null, screen: null, offset: null });
-  const option = ({ recording }) => h("option", { key: recording, value: recording, selected: recording === chosen.recording || null }, recording);
-  const facts = [plural(chosen.tasks, "task"), chosen.tracker && `tracker: ${chosen.tracker}`, `${chosen.closed ? "ended" : "active"} ${ago(chosen.active_at)}`];
+  const option = ({ recording }) =>
+    h("option", { key: recording, value: recording, selected: recording === chosen.recording || null }, recording);
+  const facts = [
+    plural(chosen.tasks, "task"),
+    chosen.tracker && `tracker: ${chosen.tracker}`,
+    `${chosen.closed ? "ended" : "active"} ${ago(chosen.active_at)}`,
+  ];
   return h(
     "div.inline.recording",
     h("label.inline", "Recording", h("select", { onchange }, recordings.map(option))),
@@ -45,22 +70,38 @@ function picker(recordings, chosen) {
 
 function recordingCards({ worker, recording, tasks, closed }, follows, own) {
   const which = { worker, recording };
-  const recent = { ...which, offset: Math.max(0, tasks - TIMELINE_TASKS), limit: 2 * TIMELINE_TASKS };
   const noTasks = () => empty("No finished tasks yet.");
   const unlessEmpty = (render) => (page) => (page.total ? render(page, own) : noTasks());
-  const ofTimeline = (render) => live({ load: () => get("gaze/timeline", recent), render: unlessEmpty(render), follows });
-  const loadTasks = () => get("gaze/tasks", { ...which, offset: offsetOf(), limit: LIST_SIZE });
+  // These are read from the end, with room for tasks that have finished since they were counted.
+  const fromEnd = (route, wanted, skipped = 0) =>
+    get(route, { ...which, offset: Math.max(0, tasks - skipped - wanted), limit: wanted + LIST_SIZE });
+  const ofTimeline = (render) =>
+    live({ load: () => fromEnd("gaze/timeline", TIMELINE_TASKS), render: unlessEmpty(render), follows });
+  const loadTasks = () => fromEnd("gaze/tasks", LIST_SIZE, offsetOf());
   const loadPath = () => get("gaze/scanpath", { ...which, index: param("task") });
   return grid(
-    card({ title: "Likely right", note: "The share of recent answers, with its 90% interval.", span: 4 }, ofTimeline(latest)),
+    card(
+      { title: "Likely right", note: "The share of recent answers, with its 90% interval.", span: 4 },
+      ofTimeline(latest),
+    ),
     card({ title: "Timeline", note: "The estimate for the ten tasks up to each one.", span: 8 }, ofTimeline(timeline)),
     card(
       { title: "Scanpath" },
       // Samples are not announced, so a task under way is polled.
-      live({ load: loadPath, render: taskPictures, missing: noTasks, follows, uses: ["task", "screen"], everyMs: closed ? null : 1000 }),
+      live({
+        load: loadPath,
+        render: (path) => taskPictures(path, tasks),
+        missing: noTasks,
+        follows,
+        uses: ["task", "screen"],
+        everyMs: closed ? null : 1000,
+      }),
     ),
     card(
-      { title: "Tasks", note: "Choose one to see its scanpath. Its chance of being right never uses its own label." },
+      {
+        title: "Tasks",
+        note: "Newest first. Choose one to see its scanpath. Its chance of being right never uses its own label.",
+      },
       live({ load: loadTasks, render: unlessEmpty(taskList), follows, uses: ["offset", "task"] }),
     ),
   );
@@ -68,14 +109,13 @@ function recordingCards({ worker, recording, tasks, closed }, follows, own) {
 
 function latest({ rows }) {
   const row = rows.at(-1);
-  const { verdict, detail } = tracker(row);
   const fact = (label, ...value) => h("div", h("dt", label), h("dd", value));
   return [
     h("div.large", estimate(row)),
     h(
       "dl.facts",
       fact("Window", plural(row.tasks, "task"), row.known != null && `, ${count(row.known)} with a known answer`),
-      fact("Tracker", `${verdict}: ${detail}`),
+      fact("Tracker", tracker(row)),
       row.advice && fact("Advice", adviceBadge(row), aside(row.reason)),
     ),
     warning(modelCaveat(row)),
@@ -90,8 +130,12 @@ function timeline({ rows }) {
       { ...edge, y: column(rows, "low") },
       { ...edge, y: column(rows, "high"), fill: "tonexty", fillcolor: colours["accent-wash"] },
       {
-        ...{ x, y: column(rows, "estimate"), mode: rows.length > 60 ? "lines" : "lines+markers" },
-        ...{ line: { color: colours.accent, width: 2 }, marker: { size: 5 }, cliponaxis: false },
+        x,
+        y: column(rows, "estimate"),
+        mode: rows.length > 60 ? "lines" : "lines+markers",
+        line: { color: colours.accent, width: 2 },
+        marker: { size: 5 },
+        cliponaxis: false,
         text: rows.map((row) => `${plain(row.task)}<br><b>${percent(row.estimate)}</b>, ${range(row)}`),
         hovertemplate: "%{text}<extra></extra>",
       },
@@ -103,22 +147,40 @@ function timeline({ rows }) {
     },
   });
   if (rows.length < 2) return empty("A timeline starts with the second task.");
-  return [chart("The estimate and its interval after each task", figure, 240), legend(["accent.line", "Estimate"], ["accent.wash", "90% interval"])];
+  return [
+    chart("The estimate and its interval after each task", figure, 240),
+    legend(["accent.line", "Estimate"], ["accent.wash", "90% interval"]),
+  ];
 }
 
-function taskPictures(path) {
-  const screens = path.layouts.filter(hasAreas).map((layout, at) => [String(path.layouts.indexOf(layout)), `${at + 1}`]);
-  const layout = path.layouts[screens.length ? chosenOf("screen", screens) : 0];
-  const step = (label, task, possible) =>
-    h("button.small", { "aria-disabled": !possible, onclick: () => possible && setParams({ task, screen: null }) }, label);
+function taskPictures(path, tasks) {
+  const screens = path.layouts.filter(hasAreas).map((layout) => ({ layout, fixations: fixationsUnder(layout, path) }));
+  const options = screens.map((_, at) => [`${at + 1}`, `${at + 1}`]);
+  const busiest = screens.indexOf(screens.toSorted((a, b) => b.fixations.length - a.fixations.length)[0]);
+  const { layout, fixations } =
+    screens.length > 1
+      ? screens[chosenOf("screen", options, busiest) - 1]
+      : { ...screens[0], fixations: path.fixations };
+  const step = (label, task, possible) => stepButton(label, possible, { task, screen: null });
   return [
     h(
       "div.toolbar",
-      h("p.task", h("strong", `Task ${path.index + 1}`), ` · ${path.task} · ${seconds((path.end_ms - path.start_ms) / 1000)}`, !path.final && " so far"),
-      h("div.inline", step("Earlier", path.index - 1, path.index > 0), step("Latest", null, param("task") != null)),
+      h(
+        "p.task",
+        h("strong", `Task ${path.index + 1}`),
+        ` · ${path.task} · ${seconds((path.end_ms - path.start_ms) / 1000)}`,
+        !path.final && " so far",
+      ),
+      h(
+        "div.inline",
+        step("Earlier", path.index - 1, path.index > 0),
+        step("Later", path.index + 1, path.index + 1 < tasks),
+        step("Latest", null, param("task") != null),
+      ),
     ),
-    screens.length > 1 && h("div.inline", { key: path.index }, aside("Screen"), choice("Screen", "screen", screens)),
-    h("div.pictures", { key: "pictures" }, scanpath(path.screen, layout, screens.length > 1 ? fixationsUnder(layout, path) : path.fixations), gazeImage(path)),
+    screens.length > 1 &&
+      h("div.inline", { key: path.index }, aside("Screen"), choice("Screen", "screen", options, busiest)),
+    h("div.pictures", { key: "pictures" }, scanpath(path.screen, layout, fixations), gazeImage(path)),
   ];
 }
 
@@ -127,7 +189,8 @@ function taskList({ total, rows }, own) {
     setParams({ task: row.index, screen: null });
     document.querySelector(".pictures")?.scrollIntoView({ block: "nearest", behavior: "smooth" });
   };
-  const truth = ({ correct }) => (correct == null ? h("span.quiet", "Unknown") : correct ? badge("accent", "Right") : badge("warm", "Wrong"));
+  const truth = ({ correct }) =>
+    correct == null ? h("span.quiet", "Unknown") : correct ? badge("accent", "Right") : badge("warm", "Wrong");
   const columns = [
     { label: "#", cell: (row) => count(row.index + 1), look: "position" },
     { label: "Task", cell: (row) => h("button", { onclick: choose(row) }, row.task), look: "name" },
@@ -140,5 +203,9 @@ function taskList({ total, rows }, own) {
     ...(own ? [] : [{ label: "Answer", cell: truth }]),
   ];
   const current = (row) => String(row.index) === param("task");
-  return [table("Tasks", columns, rows, { key: (row) => row.index, current }), pager(total, LIST_SIZE)];
+  const newestFirst = rows
+    .filter((row) => row.index < total - offsetOf())
+    .reverse()
+    .slice(0, LIST_SIZE);
+  return [table("Tasks", columns, newestFirst, { key: (row) => row.index, current }), pager(total, LIST_SIZE)];
 }

@@ -22,7 +22,11 @@ class ApiError extends Error {
 async function request(path, options) {
   const secret = token();
   const headers = { Authorization: `Bearer ${encodeURIComponent(secret)}`, "Content-Type": "application/json" };
-  const response = await fetch(`api/v1/${path}`, { headers, signal: AbortSignal.timeout(TIMEOUT_MS), ...options }).catch(() => {
+  const response = await fetch(`api/v1/${path}`, {
+    headers,
+    signal: AbortSignal.timeout(TIMEOUT_MS),
+    ...options,
+  }).catch(() => {
     throw new ApiError(0, "Earsight is not answering.");
   });
   if (response.ok) return response;
@@ -37,7 +41,11 @@ const json = (path, options) => request(path, options).then((response) => respon
 export function get(route, params = {}) {
   const path = route + query(params);
   const key = `${token()} ${path}`;
-  if (!underWay.has(key)) underWay.set(key, json(path).finally(() => underWay.delete(key)));
+  if (!underWay.has(key))
+    underWay.set(
+      key,
+      json(path).finally(() => underWay.delete(key)),
+    );
   return underWay.get(key);
 }
 
@@ -49,7 +57,7 @@ export async function followFeed(signal, onConnected, onChange) {
     try {
       const reader = (await request("feed", { signal })).body.pipeThrough(new TextDecoderStream()).getReader();
       onConnected(true);
-      for (let rest = "", read; !(read = await reader.read()).done; ) {
+      for (let rest = "", read; !(read = await reader.read()).done;) {
         const lines = (rest + read.value).split("\n");
         rest = lines.pop();
         for (const line of lines) if (line.startsWith("data:")) onChange(JSON.parse(line.slice(5)));

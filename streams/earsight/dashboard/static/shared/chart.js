@@ -7,7 +7,8 @@ const COLOURS = ["ink", "muted", "faint", "rule", "card", "accent", "accent-wash
 const dark = matchMedia("(prefers-color-scheme: dark)");
 
 /** `figure(colours)` gives Plotly's `{ data, layout }`. The description is for those who cannot see it. */
-export const chart = (description, figure, height = 260) => h("plotly-chart", { spec: { description, figure, height } });
+export const chart = (description, figure, height = 260) =>
+  h("plotly-chart", { spec: { description, figure, height } });
 
 /** Plotly reads its labels as markup, so people's text passes through here. */
 export const plain = (text) => text.replace(/[&<>]/g, (mark) => `&#${mark.codePointAt(0)};`);
@@ -15,7 +16,12 @@ export const plain = (text) => text.replace(/[&<>]/g, (mark) => `&#${mark.codePo
 export const column = (rows, name) => rows.map((row) => row[name]);
 
 export const upright = (x, colour) => ({
-  ...{ type: "line", x0: x, x1: x, yref: "paper", y0: 0, y1: 1 },
+  type: "line",
+  x0: x,
+  x1: x,
+  yref: "paper",
+  y0: 0,
+  y1: 1,
   line: { color: colour, width: 1, dash: "3px,3px" },
 });
 
@@ -30,17 +36,26 @@ const afterPaint = (action) => requestAnimationFrame(() => setTimeout(action, 15
 
 function theme(colours) {
   const axis = {
-    ...{ gridcolor: colours.rule, linecolor: colours.rule, zeroline: false, automargin: true, fixedrange: true },
-    ...{ ticklabelstandoff: 4, title: { standoff: 10 }, minorloglabels: "none" },
+    gridcolor: colours.rule,
+    linecolor: colours.rule,
+    zeroline: false,
+    automargin: true,
+    fixedrange: true,
+    ticklabelstandoff: 4,
+    title: { standoff: 10 },
+    minorloglabels: "none",
   };
   const font = { family: getComputedStyle(document.body).fontFamily, size: 12, color: colours.muted };
   return {
-    ...{ font, paper_bgcolor: "transparent", plot_bgcolor: "transparent", dragmode: false, showlegend: false },
+    font,
+    paper_bgcolor: "transparent",
+    plot_bgcolor: "transparent",
+    dragmode: false,
+    showlegend: false,
     margin: { t: 8, r: 12, b: 8, l: 8 },
     xaxis: { ...axis, showgrid: false, showline: true },
     yaxis: axis,
     hoverlabel: { bgcolor: colours.card, bordercolor: colours.faint, font: { ...font, color: colours.ink } },
-    annotationdefaults: { showarrow: false },
   };
 }
 
@@ -73,7 +88,12 @@ class PlotlyChart extends HTMLElement {
     const style = getComputedStyle(this);
     const colours = Object.fromEntries(COLOURS.map((name) => [name, style.getPropertyValue(`--${name}`)]));
     const { data, layout } = this.#spec.figure(colours);
-    const whole = { ...layout, width: this.clientWidth, height: this.#spec.height, template: { layout: theme(colours) } };
+    const whole = {
+      ...layout,
+      width: this.clientWidth,
+      height: this.#spec.height,
+      template: { layout: theme(colours) },
+    };
     const wanted = JSON.stringify([data, whole]);
     if (wanted === this.#drawn) return;
     this.#drawn = wanted;

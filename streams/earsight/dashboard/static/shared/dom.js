@@ -39,7 +39,9 @@ function patchChildren(parent, wanted) {
   const existing = Map.groupBy(parent.childNodes, kind);
   const next = wanted.map((node) => patchNode(existing.get(kind(node))?.shift(), node));
   for (const unused of [...existing.values()].flat()) unused.remove();
-  next.forEach((node, at) => parent.childNodes[at] === node || parent.insertBefore(node, parent.childNodes[at] ?? null));
+  next.forEach(
+    (node, at) => parent.childNodes[at] === node || parent.insertBefore(node, parent.childNodes[at] ?? null),
+  );
 }
 
 function patchNode(old, wanted) {

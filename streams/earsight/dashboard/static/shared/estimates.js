@@ -9,7 +9,7 @@ export const METHODS = {
   difficulty: "Task difficulty",
   "no-gaze": "Difficulty and timing",
   combined: "Difficulty, timing and gaze",
-  "combined, new tasks": "All three, on unseen tasks",
+  "combined, new tasks": "With gaze, on unseen tasks",
   f5: "SVR on answering time",
   "f1-f4": "SVR on gaze counts",
   "f5+f6": "SVR on time and confidence",
@@ -33,7 +33,8 @@ export const methodName = (method) => METHODS[method] ?? method;
 export const adviceBadge = (row) => row.advice && badge(...ADVICE[row.advice]);
 export const modelCaveat = (row) => MODEL_CAVEATS[row?.model];
 
-export const range = (row) => (row.low < row.high ? `${percent(row.low)} to ${percent(row.high)}` : "all answers known");
+export const range = (row) =>
+  row.low < row.high ? `${percent(row.low)} to ${percent(row.high)}` : "all answers known";
 
 const track = ({ estimate, low, high }) =>
   h(
@@ -45,10 +46,8 @@ const track = ({ estimate, low, high }) =>
 export const estimate = (row) =>
   h("div.estimate", h("span", h("strong", percent(row.estimate)), " ", h("span.range", range(row))), track(row));
 
-export function tracker(row) {
-  const share = row.tracked / row.tasks;
-  const verdict = share < 0.5 ? "Failed" : share < 1 || row.loss > 0.25 ? "Patchy" : "Good";
-  return { verdict, detail: row.rate_hz == null ? "no samples" : `${count(row.rate_hz)} Hz, ${percent(row.loss)} lost` };
+export function tracker({ tracked, tasks, rate_hz: rateHz, loss }) {
+  const worked = `Tracked ${count(tracked)} of ${count(tasks)}`;
+  const detail = rateHz == null ? "no samples" : `${count(rateHz)} Hz, ${percent(loss)} lost`;
+  return twoLines(tracked < tasks / 2 ? badge("warm", worked) : worked, detail);
 }
-
-export const trackerLines = (row) => twoLines(tracker(row).verdict, tracker(row).detail);

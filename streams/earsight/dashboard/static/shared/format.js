@@ -1,10 +1,14 @@
 // Numbers and times in words. An undefined value is a dash.
 
-const orDash = (write) => (value, ...rest) => (value == null ? "–" : write(value, ...rest));
+const orDash =
+  (write) =>
+  (value, ...rest) =>
+    value == null ? "–" : write(value, ...rest);
 const written = (options) => orDash(new Intl.NumberFormat("en", options).format);
 
 export const count = written({ maximumFractionDigits: 0 });
-export const compact = written({ notation: "compact", maximumSignificantDigits: 3 });
+const abridged = written({ notation: "compact", maximumSignificantDigits: 3 });
+export const compact = (value) => (value < 1e6 ? count(value) : abridged(value));
 export const percent = written({ style: "percent" });
 export const share = written({ style: "percent", maximumSignificantDigits: 2 });
 export const fixed = orDash((value, digits = 3) => value.toFixed(digits).replace("-", "−"));
@@ -13,7 +17,7 @@ export const seconds = orDash((value) => (value < 100 ? `${fixed(value, 1)} s` :
 export const plural = (number, noun) => `${count(number)} ${noun}${number === 1 ? "" : "s"}`;
 export const capital = (text) => text[0].toUpperCase() + text.slice(1);
 
-const relative = new Intl.RelativeTimeFormat("en", { style: "short" });
+const relative = new Intl.RelativeTimeFormat("en", { style: "long" });
 
 export function ago(unixS) {
   const elapsedS = Date.now() / 1000 - unixS;

@@ -66,15 +66,17 @@ class LiveView extends HTMLElement {
     if (this.#loading) return;
     this.#loading = true;
     this.#loadedAt = performance.now();
-    const outcome = await this.spec.load().then(
-      (data) => () => this.#show(this.spec.render(data)),
-      (error) => () => this.#fail(error),
-    );
+    try {
+      const data = await this.spec.load();
+      if (!this.#askedAgain) this.#show(this.spec.render(data));
+    } catch (error) {
+      if (!this.#askedAgain) this.#fail(error);
+      if (!("status" in error)) reportError(error); // a fault of this page's, not an answer from the gateway
+    }
     this.#loading = false;
     // The slower the answer, the longer the rest, so that open dashboards cannot swamp a busy server.
     this.#restUntil = this.#loadedAt + Math.max(this.spec.restMs ?? REST_MS, 4 * (performance.now() - this.#loadedAt));
     if (this.#askedAgain) this.refresh();
-    else if (this.isConnected) outcome();
   }
 
   #show(children) {

@@ -9,7 +9,12 @@ export const heading = (title, lead, above) =>
 
 /** `span` is its width in twelfths. */
 export const card = ({ title, note, span = 12 }, ...content) =>
-  h(`section.card.span-${span}`, { key: title, "aria-label": title }, h("header", h("h2", title), note && h("p", note)), content);
+  h(
+    `section.card.span-${span}`,
+    { key: title, "aria-label": title },
+    h("header", h("h2", title), note && h("p", note)),
+    content,
+  );
 
 export const grid = (...cards) => h("div.grid", cards);
 export const empty = (...words) => h("p.empty", words);
@@ -24,10 +29,17 @@ export const prose = (text) => text.split("`").map((part, at) => (at % 2 ? h("co
 
 /** Each figure is `[label, value, note]`. */
 export const figures = (...all) =>
-  h("dl.figures", all.map(([label, value, note]) => h("div", h("dt", label), h("dd.value", value), note && h("dd", note))));
+  h(
+    "dl.figures",
+    all.map(([label, value, note]) => h("div", h("dt", label), h("dd.value", value), note && h("dd", note))),
+  );
 
 /** Each key is `[class, label]`. */
-export const legend = (...keys) => h("ul.legend", keys.map(([look, label]) => h("li", h(`i.${look}`), label)));
+export const legend = (...keys) =>
+  h(
+    "ul.legend",
+    keys.map(([look, label]) => h("li", h(`i.${look}`), label)),
+  );
 
 export const bar = (fraction, tone = "accent") => h(`span.bar.${tone}`, h("i", { style: `width: ${100 * fraction}%` }));
 
@@ -38,8 +50,18 @@ export const bar = (fraction, tone = "accent") => h(`span.bar.${tone}`, h("i", {
 export function table(label, columns, rows, { key, current, sorted } = {}) {
   const cell = (column, row) => h("td", { class: column.look }, column.cell(row));
   const line = (row) =>
-    h("tr", { key: key?.(row), "aria-current": current?.(row) || null }, columns.map((column) => cell(column, row)));
-  const head = h("thead", h("tr", columns.map((column) => columnHead(column, sorted))));
+    h(
+      "tr",
+      { key: key?.(row), "aria-current": current?.(row) || null },
+      columns.map((column) => cell(column, row)),
+    );
+  const head = h(
+    "thead",
+    h(
+      "tr",
+      columns.map((column) => columnHead(column, sorted)),
+    ),
+  );
   return h("div.table", { key: label }, h("table", { "aria-label": label }, head, h("tbody", rows.map(line))));
 }
 
@@ -48,17 +70,24 @@ function columnHead({ label, look, order }, sorted) {
   const descending = active ? !sorted.descending : look?.includes("number");
   const onclick = () => setParams({ order, direction: descending ? "down" : "up", offset: null });
   const direction = active ? (sorted.descending ? "descending" : "ascending") : null;
-  return h("th", { scope: "col", class: look, "aria-sort": direction }, order ? h("button", { onclick }, label) : label);
+  return h(
+    "th",
+    { scope: "col", class: look, "aria-sort": direction },
+    order ? h("button", { onclick }, label) : label,
+  );
 }
+
+/** Sets address parameters. It is never `disabled`, which would drop the keyboard's focus at the last step. */
+export const stepButton = (label, possible, params) =>
+  h("button.small", { "aria-disabled": !possible, onclick: () => possible && setParams(params) }, label);
 
 export const offsetOf = (name = "offset") => Math.max(0, parseInt(param(name)) || 0);
 
 export function pager(total, size, name = "offset") {
   const offset = offsetOf(name);
-  // A disabled button would drop the keyboard's focus on reaching the last page.
-  const step = (label, to, possible) =>
-    h("button.small", { "aria-disabled": !possible, onclick: () => possible && setParams({ [name]: to || null }) }, label);
-  const range = offset < total ? `${count(offset + 1)}–${count(Math.min(total, offset + size))} of` : "Past the last of";
+  const step = (label, to, possible) => stepButton(label, possible, { [name]: to || null });
+  const range =
+    offset < total ? `${count(offset + 1)}–${count(Math.min(total, offset + size))} of` : "Past the last of";
   return (
     (total > size || offset > 0) &&
     h(
@@ -73,15 +102,32 @@ export function pager(total, size, name = "offset") {
 
 export function searchBox(label) {
   const oninput = ({ target }) => setParams({ search: target.value, offset: null });
-  return h("input.search", { type: "search", "aria-label": label, placeholder: label, value: param("search"), maxlength: 200, oninput });
+  return h("input.search", {
+    type: "search",
+    "aria-label": label,
+    placeholder: label,
+    value: param("search"),
+    maxlength: 200,
+    oninput,
+  });
 }
 
-/** Radio buttons for an address parameter. `options` are `[value, label]`, the default first. */
-export function choice(label, name, options) {
-  const chosen = chosenOf(name, options);
+/** Radio buttons for an address parameter. `options` are `[value, label]`, and `usual` is the default's position. */
+export function choice(label, name, options, usual = 0) {
+  const chosen = chosenOf(name, options, usual);
   const radio = (value) =>
-    h("input", { type: "radio", name, checked: value === chosen || null, onchange: () => setParams({ [name]: value }) });
-  return h("div.choice", { role: "radiogroup", "aria-label": label }, options.map(([value, text]) => h("label", radio(value), text)));
+    h("input", {
+      type: "radio",
+      name,
+      checked: value === chosen || null,
+      onchange: () => setParams({ [name]: value }),
+    });
+  return h(
+    "div.choice",
+    { role: "radiogroup", "aria-label": label },
+    options.map(([value, text]) => h("label", radio(value), text)),
+  );
 }
 
-export const chosenOf = (name, options) => (options.find(([value]) => value === param(name)) ?? options[0])[0];
+export const chosenOf = (name, options, usual = 0) =>
+  (options.find(([value]) => value === param(name)) ?? options[usual])[0];

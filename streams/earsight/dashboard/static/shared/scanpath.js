@@ -27,12 +27,19 @@ export function scanpath(screen, layout, fixations) {
     boxes.map(([x, y, width, height]) => svg(`rect.${AREA_TONES.get(name) ?? "neutral"}`, { x, y, width, height })),
   );
   const unit = Math.max(width, height) / 100;
-  const dot = ([startMs, endMs, cx, cy]) => svg("circle", { cx, cy, r: unit * Math.min(4, Math.sqrt((endMs - startMs) / 300) + 0.1) });
+  const dot = ([startMs, endMs, cx, cy]) =>
+    svg("circle", { cx, cy, r: unit * Math.min(4, Math.sqrt((endMs - startMs) / 300) + 0.1) });
+  const outside = shown.filter(([, , x, y]) => x < 0 || y < 0 || x > width || y > height).length;
+  const counted = `${shown.length < fixations.length ? "The last " : ""}${plural(shown.length, "fixation")}`;
   return h(
     "figure.scanpath",
     svg(
       "svg",
-      { viewBox: `0 0 ${width} ${height}`, role: "img", "aria-label": `Scanpath of ${plural(shown.length, "fixation")}` },
+      {
+        viewBox: `0 0 ${width} ${height}`,
+        role: "img",
+        "aria-label": `Scanpath of ${plural(shown.length, "fixation")}`,
+      },
       areas,
       svg("polyline", { points: shown.map((fixation) => fixation.slice(2)).join(" ") }),
       shown.map(dot),
@@ -42,7 +49,7 @@ export function scanpath(screen, layout, fixations) {
       legend(
         ["accent.wash", "Question"],
         ["warm.wash", "Choices"],
-        ["alarm", `${shown.length < fixations.length ? "The last " : ""}${plural(shown.length, "fixation")}, larger if longer`],
+        ["alarm", `${counted}, larger if longer${outside ? `; ${outside} off screen` : ""}`],
       ),
     ),
   );
@@ -55,6 +62,6 @@ export function gazeImage({ ink }) {
   return h(
     "figure.gaze-image",
     h("img", { src: canvas.toDataURL(), alt: "Gaze as red dots on white" }),
-    h("figcaption.aside", `What the CNN sees: the whole task at ${canvas.width} × ${canvas.height} pixels.`),
+    h("figcaption.aside", `What the CNN sees: the whole task, ${canvas.width} pixels square.`),
   );
 }

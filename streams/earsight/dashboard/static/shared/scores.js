@@ -8,12 +8,12 @@ export const MEASURES = {
     meaning: "How closely a listener’s plays match everyone’s. It rises with the popularity of the artists they play.",
   },
   rank: {
-    title: "Order (R)",
-    meaning: "Whether they put their own artists in the order that everyone does, from −1 to 1. It says little about popularity.",
+    title: "Rank order (R)",
+    meaning: "Whether they order their artists as everyone does, popular or not. From −1 to 1.",
   },
   fraction: {
-    title: "Overlap (F)",
-    meaning: "How near each artist’s share of their plays is to that artist’s share of everyone’s, from 0 to 1.",
+    title: "Fraction (F)",
+    meaning: "How near each artist’s share of their plays is to that artist’s share of everyone’s. From 0 to 1.",
   },
 };
 
@@ -28,10 +28,4 @@ export const tasteBadge = (tertile) => tertile && badge(TERTILES[tertile].tone, 
 
 export const artistName = (row) => row.artist ?? `Artist ${row.artist_id}`;
 
-export const RANKERS = {
-  blend: "Blend",
-  als: "ALS",
-  neighbours: "Neighbours",
-  popular: "Most popular",
-  svd: "SVD",
-};
+export const RANKERS = { blend: "Blend", als: "ALS", neighbours: "Neighbours", popular: "Most popular", svd: "SVD" };
