@@ -24,7 +24,7 @@ from earsight_models.gaze.quality.tasks import Scores, probability
 from earsight_models.kernel import Floats, Ints
 
 SIGNIFICANCE = 0.005
-"""One-sided, for each method. Seven methods leave pure noise a few chances in a hundred at most."""
+"""One-sided. It is strict because seven methods each get the chance to look good on noise."""
 
 _RESAMPLES = 2_000
 _COMPARISONS = (("difficulty", "mean"), ("no-gaze", "difficulty"), ("combined", "difficulty"), ("combined", "no-gaze"))
@@ -66,7 +66,8 @@ def evaluate(fitted: CrossFit) -> Evaluation:
 
 def interval_score(low: Floats | float, high: Floats | float, truth: Floats) -> Floats:
     """Gneiting and Raftery (2007): the width, plus 2 / alpha times the distance by which the interval misses."""
-    return high - low + 2 / (1 - LEVEL) * np.abs(truth - truth.clip(low, high))
+    score: Floats = high - low + 2 / (1 - LEVEL) * np.abs(truth - truth.clip(low, high))
+    return score
 
 
 def best_constant_interval_score(truth: Floats) -> float:

@@ -121,7 +121,7 @@ class Regression:
         def summed(by_term: Floats, by_row: Floats) -> Floats:
             return np.append(by_term, sum(np.bincount(ids, by_row, len(id_scales)) for ids in id_rows))
 
-        # Steps are taken in units of each weight's rough curvature, which about quarters their number.
+        # Steps are taken in units of each weight's rough curvature, so that L-BFGS starts well scaled.
         unit = 1 / np.sqrt(1 + scales**2 * summed((dense**2).sum(axis=0), np.ones(len(dense))) / 5)
 
         def objective(point: Floats) -> tuple[float, Floats]:

@@ -105,7 +105,7 @@ class Assessor:
         rated = ~np.isnan(table.rate_hz)
         loss = [task.gaze.loss for task in tasks]
         summed = [np.ones(len(table)), table.labelled, table.tracked, rated, np.where(rated, table.rate_hz, 0), loss]
-        sums = table.trailing_sum(np.column_stack(summed), window)[ends].tolist()
+        sums = table.trailing_sum(np.array(summed).T, window)[ends].tolist()
         rows = []
         for end, (estimate, low, high), standing, totals in zip(ends, rates, standings, sums, strict=True):
             task, (count, known, tracked, with_rate, rates_hz, losses) = tasks[end], totals

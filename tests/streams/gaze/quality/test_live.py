@@ -67,6 +67,15 @@ def test_labels_that_contradict_the_model_bring_a_refit_forward_once(trained, st
     assert not drift.live_error(store).drifted
 
 
+def test_practice_is_estimated_but_its_labels_judge_nothing(trained, store):
+    copy_model(trained, store)
+    start, *rest = recording_events(newcomer(), label_every=0)
+    send(store, [msgspec.structs.replace(start, practice=True), *rest])
+    label(store, task_rows(store)[:3], lambda row: True)
+    [row] = queries.quality(store)
+    assert (row.practice, row.known, row.version) == (True, 1, 1) and drift.late_labels(store) == 0
+
+
 def test_forgetting_a_worker_erases_their_predictions(trained, store):
     def kept():
         shard = store.shard_of("gaze", "worker-100")
