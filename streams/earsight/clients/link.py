@@ -30,9 +30,9 @@ class Estimate(msgspec.Struct, frozen=True):
     task: str
     index: int
     tasks: int
-    estimate: float | None
-    low: float | None
-    high: float | None
+    estimate: float
+    low: float
+    high: float
     model: str
     advice: str | None = None
     reason: str | None = None
@@ -46,15 +46,17 @@ class _Reply(msgspec.Struct):
 
 
 class Link:
-    """Works on a thread of its own, which also calls `on_estimate`."""
+    """Works on a thread of its own, which also calls `on_idle` and `on_estimate`."""
 
-    def __init__(self, url: str, hello: bytes, on_estimate: Callable[[Estimate], None] | None) -> None:
+    def __init__(
+        self, url: str, hello: bytes, on_idle: Callable[[], None], on_estimate: Callable[[Estimate], None] | None
+    ) -> None:
         self._url = url.rstrip("/").replace("http", "ws", 1) + "/api/v1/gaze/stream"
         try:
             parse_uri(self._url)
         except (InvalidURI, ValueError):
             raise BadInput("The gateway's address starts with http:// or https://.") from None
-        self._hello, self._on_estimate = hello, on_estimate
+        self._hello, self._on_idle, self._on_estimate = hello, on_idle, on_estimate
         self._queue: deque[tuple[int, bytes]] = deque()
         self._changed = threading.Condition()
         self._stopped = threading.Event()
@@ -124,6 +126,7 @@ class Link:
                     self._release(self._await(socket, "ack"))
                 else:
                     self._receive(socket)
+                    self._on_idle()
 
     def _connect(self) -> ClientConnection:
         try:

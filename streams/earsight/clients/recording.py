@@ -61,7 +61,7 @@ class Recording:
         setup = {"screen": screen, "screen_cm": screen_cm, "distance_cm": distance_cm}
         start = self._encode("recording_start", **setup, tracker=tracker, practice=practice)
         hello = {"type": "hello", "token": token, **self._names, "estimates": self._wants_estimates}
-        self._link = Link(url, msgspec.json.encode(hello), on_estimate)
+        self._link = Link(url, msgspec.json.encode(hello), self._seal_if_due, on_estimate)
         self._push(start)
 
     def now_ms(self) -> float:
@@ -86,8 +86,7 @@ class Recording:
                     )
                 self._clock.observe(float(t_ms), self._local_ms())
             self._samples.append((self.now_ms() if t_ms is None else float(t_ms), _position(x), _position(y)))
-            if len(self._samples) >= _SAMPLES_PER_EVENT or self._local_ms() - self._sealed_ms >= _SEND_EVERY_MS:
-                self._seal()
+            self._seal_if_due()
 
     def start_task(self, task: str, areas: Areas | None = None, *, t_ms: float | None = None) -> float:
         """Like the other markers, returns its time. A task still under way ends here, without an answer."""
@@ -176,6 +175,11 @@ class Recording:
         self._check_room()
         self._seal()
         return self.now_ms() if t_ms is None else t_ms
+
+    def _seal_if_due(self) -> None:
+        with self._lock:
+            if len(self._samples) >= _SAMPLES_PER_EVENT or self._local_ms() - self._sealed_ms >= _SEND_EVERY_MS:
+                self._seal()
 
     def _seal(self) -> None:
         if self._samples:

@@ -84,7 +84,6 @@ def _lines(connection: socket.socket) -> Iterator[str]:
 
 @contextmanager
 def tobii(address: str | None, screen: Screen) -> Iterator[Tracker]:
-    """The SDK makes a lost connection again by itself."""
     try:
         import tobii_research as sdk
     except ImportError as error:

@@ -15,6 +15,7 @@ from earsight.errors import EarsightError
 from earsight.gaze.formats.eyes import Sample
 
 _RESTART_MS = 1000
+_SILENCE_S = 5.0
 
 log = logging.getLogger(__name__)
 
@@ -26,7 +27,7 @@ def stream(samples: Iterable[Sample | None], recording: Recording, marks_port: i
         with ExitStack() as stack:
             for number in (signal.SIGINT, signal.SIGTERM):  # an exception could land between an event and its number
                 stack.callback(signal.signal, number, signal.signal(number, lambda *_: ended.set()))
-            for sample in _on_one_clock(samples, recording):
+            for sample in _on_one_clock(_noting_silence(samples), recording):
                 if ended.is_set():
                     break
                 if sample:
@@ -39,6 +40,17 @@ def stream(samples: Iterable[Sample | None], recording: Recording, marks_port: i
         _finish(recording, 0, error)
         raise
     _finish(recording, 30)
+
+
+def _noting_silence(samples: Iterable[Sample | None]) -> Iterator[Sample | None]:
+    warn_at: float | None = time.monotonic() + _SILENCE_S
+    for sample in samples:
+        if sample:
+            warn_at = time.monotonic() + _SILENCE_S
+        elif warn_at and time.monotonic() > warn_at:
+            log.warning("The tracker has sent no sample for %.0f s.", _SILENCE_S)
+            warn_at = None
+        yield sample
 
 
 def _on_one_clock(samples: Iterable[Sample | None], recording: Recording) -> Iterator[Sample | None]:
