@@ -4,6 +4,7 @@ import msgspec
 
 from earsight.gaze import stored
 from earsight.gaze.quality import drift
+from earsight.gaze.quality.readings import readings_key
 from earsight.gaze.quality.serving import assessor
 from earsight.gaze.task import Task, Update
 from earsight.store.commit import Commit
@@ -29,10 +30,14 @@ class LiveQuality:
             for update, tasks in at_hand:
                 errors = _judge(commit, update, {task.index: next(predictions) for task in tasks})
                 drift.record(commit, serving.version, errors)
+                if serving.readings:
+                    serving.readings.save(commit, update.changed)
 
     def forget(self, commit: Commit, worker: str, recordings: list[str]) -> None:
         for recording in recordings:
-            commit.writes.delete(_predictions_key(commit, worker, recording))
+            commit.writes.delete(
+                _predictions_key(commit, worker, recording), readings_key(commit.shard, worker, recording)
+            )
 
 
 def _at_hand(update: Update) -> list[Task]:

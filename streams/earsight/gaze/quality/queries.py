@@ -5,17 +5,15 @@ shows at once and at any window size. A named worker or recording that does not 
 """
 
 from collections.abc import Iterable, Iterator
-from functools import partial
 from itertools import groupby
 from operator import attrgetter
 
 import msgspec
 import numpy as np
 
-from earsight.errors import BadInput, NotFound
+from earsight.errors import BadInput
 from earsight.gaze import queries
 from earsight.gaze.quality.serving import MODEL, QualityRow, assessor
-from earsight.gaze.stored import Head
 from earsight.gaze.task import RECENT_TASKS, Task
 from earsight.store.connection import Store
 from earsight.training import registry
@@ -24,7 +22,6 @@ from earsight_models.gaze.quality.tasks import WINDOW
 
 MAX_WINDOW = 10**9
 _TASKS_AT_ONCE = 10_000
-_recording_of = attrgetter("worker", "recording")
 
 
 def quality(
@@ -42,7 +39,7 @@ def quality(
     recent = [(head, range(head.tasks)[-max(window + WINDOW, RECENT_TASKS) :]) for head in heads]
     serving, rows = assessor(store), []
     for tasks in _batches(queries.read_tasks(store, recent, images=False)):
-        table = serving.columns(tasks, partial(_with_images, store))
+        table = serving.columns(tasks)
         rows += serving.rows(tasks, table, table.last_rows, window)
     return rows
 
@@ -58,7 +55,7 @@ def timeline(
     if len(ends := np.arange(offset - first, len(tasks))) == 0:
         return []
     serving = assessor(store)
-    return serving.rows(tasks, serving.columns(tasks, partial(_with_images, store)), ends, window)
+    return serving.rows(tasks, serving.columns(tasks), ends, window)
 
 
 def p_correct(store: Store, tasks: list[Task]) -> list[float | None]:
@@ -66,7 +63,7 @@ def p_correct(store: Store, tasks: list[Task]) -> list[float | None]:
     serving = assessor(store)
     if serving.published is None:
         return [None] * len(tasks)
-    tables = (serving.columns(batch, partial(_with_images, store)) for batch in _batches(tasks))
+    tables = (serving.columns(batch) for batch in _batches(tasks))
     return [p for table in tables for p in serving.p_correct(table)]
 
 
@@ -84,20 +81,10 @@ def _check(window: int) -> None:
 def _batches(tasks: Iterable[Task]) -> Iterator[list[Task]]:
     """Of whole recordings."""
     batch: list[Task] = []
-    for _, recording in groupby(tasks, _recording_of):
+    for _, recording in groupby(tasks, attrgetter("worker", "recording")):
         batch += recording
         if len(batch) >= _TASKS_AT_ONCE:
             yield batch
             batch = []
     if batch:
         yield batch
-
-
-def _with_images(store: Store, tasks: list[Task]) -> list[Task]:
-    wanted = [(Head(*name), [task.index for task in own]) for name, own in groupby(tasks, _recording_of)]
-    spans = [(head, range(indexes[0], indexes[-1] + 1)) for head, indexes in wanted]
-    found = {(*_recording_of(task), task.index): task for task in queries.read_tasks(store, spans, images=True)}
-    try:
-        return [found[*_recording_of(task), task.index] for task in tasks]
-    except KeyError:
-        raise NotFound("A recording was erased while it was being read.") from None

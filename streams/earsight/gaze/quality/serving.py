@@ -1,27 +1,23 @@
 """The published model applied to stored tasks. Agents and queries share this, so they always agree."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 import msgspec
 import numpy as np
-import xxhash
 
-from earsight.gaze.quality.columns import columns, images
+from earsight.gaze.quality.columns import columns
+from earsight.gaze.quality.readings import Readings
 from earsight.gaze.task import Task
 from earsight.store.connection import Store
 from earsight.training.registry import Serving
 from earsight_models.gaze.quality.advice import GOLD_SPACING, Action, Standing, advise
-from earsight_models.gaze.quality.model import QualityModel, estimate_untrained, read_images
+from earsight_models.gaze.quality.model import QualityModel, estimate_untrained
 from earsight_models.gaze.quality.tasks import WINDOW, Singles, Tasks
 from earsight_models.kernel import Floats, Ints
 
 MODEL = "gaze"
 UNTRAINED = "untrained"
-MAX_REMEMBERED_VALUES = 1_000_000
-
-WithImages = Callable[[list[Task]], list[Task]]
-"""Gives the same tasks with their images."""
 
 
 class Published(msgspec.Struct, frozen=True):
@@ -60,38 +56,20 @@ class QualityRow(msgspec.Struct, frozen=True):
     version: int | None
 
 
-def reading_key(task: Task) -> int:
-    """Changes with the gaze, and so with the image, which a query need not fetch to find its reading."""
-    return xxhash.xxh3_64_intdigest(msgspec.msgpack.encode((task.worker, task.start_ms, task.gaze))) >> 1
-
-
 class Assessor:
-    """One version of the model, or none. It remembers what the CNN made of each image."""
+    """One version of the model, or none."""
 
-    def __init__(self, published: Published | None = None, version: int | None = None) -> None:
+    def __init__(self, store: Store, published: Published | None = None, version: int | None = None) -> None:
         self.published, self.version = published, version
         self._model = published.model if published else None
-        self._trained = dict(zip(published.reading_keys.tolist(), published.readings, strict=True)) if published else {}
-        self._since: dict[int, Singles] = {}
+        self.readings: Readings | None = None
+        if published and version and published.model.reading_width:
+            self.readings = Readings(store, published.model, version, published.reading_keys, published.readings)
 
-    def columns(self, tasks: Sequence[Task], with_images: WithImages = list) -> Tasks:
-        table, model = columns(tasks), self._model
-        if model is None or not (width := model.reading_width):
-            return table
-        if len(self._since) * width > MAX_REMEMBERED_VALUES:
-            self._since = {}
-        reading, missing = np.zeros((len(tasks), width), dtype=np.float32), {}
-        for row in np.flatnonzero(table.tracked).tolist():
-            key = reading_key(tasks[row])
-            if (found := self._trained.get(key, self._since.get(key))) is None:
-                missing[row] = key
-            else:
-                reading[row] = found
-        if rows := list(missing):
-            pictured = images(with_images([tasks[row] for row in rows]))
-            reading[rows] = read_images(model.networks, model.folds.side(table.worker[rows]), pictured, width)
-            self._since.update(zip(missing.values(), reading[rows], strict=True))
-        return replace(table, reading=reading)
+    def columns(self, tasks: Sequence[Task]) -> Tasks:
+        """The tasks may come with or without their images."""
+        table = columns(tasks)
+        return replace(table, reading=self.readings.of(tasks, table)) if self.readings else table
 
     def p_correct(self, table: Tasks) -> list[float | None]:
         return self._model.p_correct(table).round(6).tolist() if self._model else [None] * len(table)
@@ -158,14 +136,14 @@ class Assessor:
 
 class _Latest:
     def __init__(self, store: Store) -> None:
-        self.serving, self.assessor = Serving(store, MODEL, Published), Assessor()
+        self.serving, self.assessor = Serving(store, MODEL, Published), Assessor(store)
 
 
 def assessor(store: Store) -> Assessor:
     """Of the version that is serving now."""
     latest = store.shared(_Latest)
     if (found := latest.serving.get()) is None:
-        latest.assessor = Assessor()
+        latest.assessor = Assessor(store)
     elif latest.assessor.published is not found[1]:
-        latest.assessor = Assessor(found[1], found[0].version)
+        latest.assessor = Assessor(store, found[1], found[0].version)
     return latest.assessor

@@ -10,7 +10,8 @@ from earsight.errors import NotEnoughData
 from earsight.gaze import queries
 from earsight.gaze.quality import drift
 from earsight.gaze.quality.columns import columns, images
-from earsight.gaze.quality.serving import MAX_REMEMBERED_VALUES, MODEL, Published, reading_key
+from earsight.gaze.quality.readings import MAX_REMEMBERED_VALUES, reading_key
+from earsight.gaze.quality.serving import MODEL, Published
 from earsight.gaze.task import Task
 from earsight.store.connection import Store
 from earsight.training.registry import ModelVersion

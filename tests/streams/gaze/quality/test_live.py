@@ -12,6 +12,7 @@ from earsight.gaze.queries import task_rows
 from earsight.gaze.sending import forget_batches
 from earsight.store.connection import open_store
 from earsight.transport.topics import Topics
+from earsight_models.gaze.quality.embedding import Network
 from tests.streams.gaze.quality.models import copy_model, newcomer
 from tests.streams.gaze.scripts import deliver, event, replay, send
 
@@ -76,13 +77,28 @@ def test_practice_is_estimated_but_its_labels_judge_nothing(trained, store):
     assert (row.practice, row.known, row.version) == (True, 1, 1) and drift.late_labels(store) == 0
 
 
+def test_another_process_finds_the_agents_readings_or_else_reads_the_images(trained, store, settings):
+    def in_another_process():
+        with open_store(settings) as other:
+            return queries.timeline(other, "worker-100", "simulated-100")
+
+    copy_model(trained, store)
+    send(store, recording_events(newcomer(), label_every=0), per_commit=5)
+    expected = [row.estimate for row in queries.timeline(store, "worker-100", "simulated-100")]
+    with pytest.MonkeyPatch.context() as patch:
+        patch.delattr(Network, "read")
+        assert [row.estimate for row in in_another_process()] == expected
+    copy_model(trained, store)  # a new version, to which the stored readings do not belong
+    assert [row.estimate for row in in_another_process()] == pytest.approx(expected, abs=1e-4)
+
+
 def test_forgetting_a_worker_erases_their_predictions(trained, store):
     def kept():
         shard = store.shard_of("gaze", "worker-100")
-        return shard.redis.keys(shard.key("predictions:*"))
+        return [key for kind in ("predictions", "readings") for key in shard.redis.keys(shard.key(f"{kind}:*"))]
 
     copy_model(trained, store)
     replay(store, recording_events(newcomer()))
-    assert kept()
+    assert len(kept()) == 2
     deliver(store, forget_batches(store, "worker-100"))
     assert not kept() and queries.quality(store) == []
