@@ -17,7 +17,7 @@ from earsight.cli.context import command_group
 from earsight.cli.output import note
 from earsight.clients.commands import track
 from earsight.errors import EarsightError
-from earsight.follow import commands as accounts
+from earsight.follow.commands import follow
 from earsight.gaze import commands as tasks
 from earsight.gaze.quality import commands as quality
 from earsight.music import commands as scores
@@ -32,6 +32,7 @@ app = command_group(
     demo.demo,
     roles.serve,
     replay.replay,
+    follow,
     track,
     status.status,
     roles.gateway,
@@ -65,8 +66,6 @@ gaze = command_group(
     quality.evaluate,
     quality.drift,
 )
-follow = command_group("Backfill and poll public listening accounts.", accounts.lastfm, accounts.listenbrainz)
-app.add_typer(follow, name="follow")
 app.add_typer(music, name="music")
 app.add_typer(gaze, name="gaze")
 app.add_typer(tokens.app, name="token")

@@ -2,6 +2,7 @@
 
 import os
 from contextlib import closing, suppress
+from enum import StrEnum
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -13,45 +14,50 @@ from earsight.errors import BadInput, EarsightError
 if TYPE_CHECKING:
     from earsight.follow.services import Service
 
-Users = Annotated[list[str], typer.Argument(metavar="USER...", help="Public accounts.")]
-Listener = Annotated[str | None, typer.Option(metavar="NAME", help="Keep one account's listens under this name.")]
-Once = Annotated[bool, typer.Option("--once", help="Catch up, then exit.")]
-Whole = Annotated[bool, typer.Option("--whole", help="Read each whole history again first.")]
-Every = Annotated[float, typer.Option(min=1, max=86_400, metavar="SECONDS", help="Between polls of an account.")]
-Url = Annotated[str, typer.Option("--url", metavar="URL", help="Of the API.")]
+
+class Site(StrEnum):
+    LASTFM = "lastfm"
+    LISTENBRAINZ = "listenbrainz"
 
 
-def lastfm(
+def follow(
     context: typer.Context,
-    users: Users,
-    listener: Listener = None,
-    once: Once = False,
-    whole: Whole = False,
-    every: Every = 60,
-    url: Url = "https://ws.audioscrobbler.com/2.0/",
+    site: Annotated[Site, typer.Argument(help="Where the accounts are.")],
+    users: Annotated[list[str], typer.Argument(metavar="USER...", help="Public accounts.")],
+    listener: Annotated[str | None, typer.Option(metavar="NAME", help="Another name for one account.")] = None,
+    once: Annotated[bool, typer.Option("--once", help="Catch up, then exit.")] = False,
+    whole: Annotated[bool, typer.Option("--whole", help="Read each whole history again first.")] = False,
+    every: Annotated[float, typer.Option(min=1, max=86_400, metavar="SECONDS", help="Between polls.")] = 60,
+    url: Annotated[str | None, typer.Option("--url", metavar="URL", help="Another server with that API.")] = None,
 ) -> None:
-    """Backfill and poll Last.fm accounts. Needs an API key in LASTFM_API_KEY."""
-    from earsight.follow.services import LastFm
+    """Backfill and poll public listening accounts. Last.fm needs LASTFM_API_KEY; LISTENBRAINZ_TOKEN is optional."""
+    from earsight.follow.follower import Follower
+    from earsight.music.state import scores
+    from earsight.pipelines import open_transport
 
+    listeners, problems = _listeners(users, listener), {}
+    service, store = context.with_resource(closing(_service(site, url))), store_of(context)
+    with open_transport(store, receipts=once) as transport:
+        note(f"Reading {', '.join(listeners)} from {service.name}.")
+        if once:
+            problems = Follower(service, transport, None).run(listeners, whole=whole)
+            print(f"{transport.drain().accepted:,} new listens")
+            scores.sweep_all(store)
+        else:
+            with suppress(KeyboardInterrupt):
+                problems = Follower(service, transport, every).run(listeners, whole=whole)
+    if problems:
+        raise EarsightError(f"Could not read {', '.join(problems)}.")
+
+
+def _service(site: Site, url: str | None) -> "Service":
+    from earsight.follow.services import LastFm, ListenBrainz
+
+    if site == Site.LISTENBRAINZ:
+        return ListenBrainz(url or "https://api.listenbrainz.org", os.environ.get("LISTENBRAINZ_TOKEN", "").strip())
     if not (key := os.environ.get("LASTFM_API_KEY", "").strip()):
         raise BadInput("Set LASTFM_API_KEY to a key from https://www.last.fm/api/account/create.")
-    _follow(context, LastFm(url, key), _listeners(users, listener), None if once else every, whole)
-
-
-def listenbrainz(
-    context: typer.Context,
-    users: Users,
-    listener: Listener = None,
-    once: Once = False,
-    whole: Whole = False,
-    every: Every = 60,
-    url: Url = "https://api.listenbrainz.org",
-) -> None:
-    """Backfill and poll ListenBrainz accounts, with the token in LISTENBRAINZ_TOKEN if there is one."""
-    from earsight.follow.services import ListenBrainz
-
-    service = ListenBrainz(url, os.environ.get("LISTENBRAINZ_TOKEN", "").strip())
-    _follow(context, service, _listeners(users, listener), None if once else every, whole)
+    return LastFm(url or "https://ws.audioscrobbler.com/2.0", key)
 
 
 def _listeners(users: list[str], listener: str | None) -> dict[str, str]:
@@ -66,25 +72,3 @@ def _listeners(users: list[str], listener: str | None) -> dict[str, str]:
     except ValueError as error:
         raise BadInput(f"A {error}.") from None
     return listeners
-
-
-def _follow(
-    context: typer.Context, service: "Service", listeners: dict[str, str], every_s: float | None, whole: bool
-) -> None:
-    from earsight.follow.follower import Follower
-    from earsight.music.state import scores
-    from earsight.pipelines import open_transport
-
-    store, problems = store_of(context), {}
-    with closing(service), open_transport(store, receipts=every_s is None) as transport:
-        follower = Follower(service, transport, every_s)
-        note(f"Reading {', '.join(listeners)} from {service.name}.")
-        if every_s is None:
-            problems = follower.run(listeners, whole=whole)
-            print(f"{transport.drain().accepted:,} new listens")
-            scores.sweep_all(store)
-        else:
-            with suppress(KeyboardInterrupt):
-                problems = follower.run(listeners, whole=whole)
-    if problems:
-        raise EarsightError(f"Could not read {', '.join(problems)}.")

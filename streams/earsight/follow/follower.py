@@ -76,7 +76,7 @@ class Follower:
         """Read one page. Returns how long the account may then rest, or None if it is done with."""
         cursor = self._patiently(account.stored.read)
         if cursor is None:
-            log.warning("%s was forgotten, and is no longer followed.", account.user)
+            log.warning("%s is no longer followed: they were forgotten, or Redis was emptied.", account.user)
             return None
         sweep, fresh = cursor.sweep, cursor.sweep is None
         if sweep is None:
