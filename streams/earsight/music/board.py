@@ -1,6 +1,7 @@
 """Everyone's mainstreamness side by side, which is what tertiles and percentiles need."""
 
-from collections.abc import Iterable, Iterator
+import bisect
+from collections.abc import Iterable, Iterator, Set
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Literal
@@ -21,6 +22,7 @@ from earsight_models.music.tertiles import UNSCORED, cuts, tertiles
 Order = Literal["listener", "artists", "plays", "distance", "rank", "fraction"]
 _TERTILE_NAMES = {UNSCORED: None, **dict(enumerate(TERTILES))}
 _BINS = 40
+_PLACING_COST = 30  # of one listener, against that listener's share of a sort
 
 
 class ScoreRow(msgspec.Struct, frozen=True):
@@ -59,7 +61,14 @@ class Board:
         chosen = np.arange(len(self)) if positions is None else np.fromiter(positions, np.int64)
         columns = (self.artists, self.plays, self.scores, self.tertiles)
         for i, artists, plays, scores, groups in zip(chosen, *(c[chosen].tolist() for c in columns), strict=True):
-            yield score_row(self.labels[i], artists, plays, scores, groups)
+            yield score_row(self.label(i), artists, plays, scores, groups)
+
+    def position(self, listener: str) -> int | None:
+        at = bisect.bisect_left(self.listeners, keys.listener_order(listener), key=keys.listener_order)
+        return at if self.listeners[at : at + 1] == [listener] else None
+
+    def label(self, position: int) -> str:
+        return listeners.label(self.listeners[position], lambda key: self.position(key) is not None)
 
     def select(self, search: str = "", order: Order = "listener", descending: bool = False) -> Ints:
         """The positions of the listeners whose label contains `search`. Undefined scores come last."""
@@ -81,10 +90,6 @@ class Board:
     @cached_property
     def labels(self) -> list[str]:
         return listeners.labels(self.listeners)
-
-    @cached_property
-    def positions(self) -> dict[str, int]:
-        return {listener: position for position, listener in enumerate(self.listeners)}
 
     @cached_property
     def tertiles(self) -> Ints:
@@ -138,11 +143,23 @@ def _refresh(store: Store, previous: _Boards | None) -> _Boards:
     commits = counters(store, PIPELINE)["version"]
     if previous and previous.commits == commits:
         return previous
-    found, records = stored.read(store)
-    order = sorted(range(len(found)), key=lambda i: keys.listener_order(found[i]))
-    found, records = [found[i] for i in order], records[order]
+    found = stored.read(store)
+    listed = previous.by_scope[Scope.OWN].listeners if previous else []
+    if len(listed) != len(found) or not all(map(found.__contains__, listed)):
+        listed = _reordered(listed, found.keys())
+    records = stored.table(map(found.__getitem__, listed))
     artists, plays = (records[:, column].astype(np.int64) for column in (stored.ARTISTS, stored.PLAYS))
     scores = records[:, stored.SCORES].reshape(-1, len(Scope), len(Measure))
     return _Boards(
-        commits, {scope: Board(found, artists, plays, scores[:, scope.index_], len(found)) for scope in Scope}
+        commits, {scope: Board(listed, artists, plays, scores[:, scope.index_], len(found)) for scope in Scope}
     )
+
+
+def _reordered(ordered: list[str], present: Set[str]) -> list[str]:
+    """Listeners mostly come a few at a time, and placing those is far quicker than sorting everyone."""
+    if len(joined := present - set(ordered)) * _PLACING_COST > len(ordered):
+        return sorted(present, key=keys.listener_order)
+    ordered = [listener for listener in ordered if listener in present]
+    for listener in joined:
+        bisect.insort(ordered, listener, key=keys.listener_order)
+    return ordered

@@ -1,6 +1,6 @@
 """From what people call a listener to their key, and back."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from earsight.errors import BadInput, NotFound
 from earsight.music.batches import PIPELINE
@@ -37,12 +37,14 @@ def count(store: Store) -> int:
     return sum(shard.redis.hlen(shard.key("profiles")) for shard in store.shards(PIPELINE))
 
 
+def label(key: str, is_present: Callable[[str], bool]) -> str:
+    """An id or name as written; a live listener keeps the prefix if one of the data set is spelt the same."""
+    return key if key.startswith(NAMED) and is_present(DATASET + listener_name(key)) else listener_name(key)
+
+
 def labels(keys: Sequence[str]) -> list[str]:
-    """Ids and names as written; a live listener keeps the prefix if one of the data set is spelt the same."""
-    among = set(keys)
-    return [
-        key if key.startswith(NAMED) and DATASET + listener_name(key) in among else listener_name(key) for key in keys
-    ]
+    is_present = set(keys).__contains__
+    return [label(key, is_present) for key in keys]
 
 
 def caveat(listeners: int) -> str | None:

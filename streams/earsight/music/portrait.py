@@ -64,7 +64,7 @@ def portrait(store: Store, listener: str, scope: Scope, board: Board, artists: i
 
 
 def _score_row(snapshot: Snapshot, listener: str, profile: Counts, scope: Scope, board: Board) -> ScoreRow:
-    scores, position = snapshot.scores(profile)[0, scope.index_], board.positions.get(listener)
+    scores, position = snapshot.scores(profile)[0, scope.index_], board.position(listener)
     if position is not None and np.array_equal(board.scores[position], scores, equal_nan=True):
         groups = board.tertiles[position].tolist()  # ties at a cut go by id
     else:

@@ -50,6 +50,3 @@ def route(listens: Iterable[Listen], partitions: int) -> Iterator[Batch]:
     for partition, own in parts.items():
         for low in range(0, len(own), _LISTENS_PER_BATCH):
             yield Scrobbles.of(own[low : low + _LISTENS_PER_BATCH]).to(partition)
-
-
-refuse_future = admit

@@ -78,6 +78,13 @@ def test_a_portrait_names_the_artists_that_pull_each_way(store):
     assert found.caveat is None
 
 
+def test_the_board_keeps_its_order_as_listeners_come_and_go(store):
+    replay(store, count_table([(u, 1, 1) for u in range(0, 200, 2)]))
+    board.current(store, Scope.OWN)
+    replay(store, count_table([(u, 1, 1) for u in (*range(2, 200, 2), 11)]))
+    assert board.current(store, Scope.OWN).labels == [str(u) for u in sorted((*range(2, 200, 2), 11))]
+
+
 def test_a_population_of_one_is_called_meaningless(store, cli):
     scrobble(store, ("ann", "A", "x", 1))
     for command in (["scores"], ["listener", "ann"]):

@@ -1,5 +1,6 @@
 """Each listener's stored scores, and the sweep that brings them all up to date as the population moves."""
 
+from collections.abc import Iterable
 from functools import partial
 
 import numpy as np
@@ -32,11 +33,14 @@ def drop(commit: Commit, listeners: list[str]) -> None:
     commit.fields("scores").delete(listeners)
 
 
-def read(store: Store) -> tuple[list[str], Floats]:
-    stored: dict[bytes, bytes] = {}
-    for shard in store.shards(PIPELINE):
-        stored |= shard.redis.hgetall(shard.key("scores"))
-    return [key.decode() for key in stored], np.frombuffer(b"".join(stored.values()), "<f8").reshape(-1, _COLUMNS)
+def read(store: Store) -> dict[str, bytes]:
+    """Everyone's record, for `table`."""
+    stored = (shard.redis.hgetall(shard.key("scores")) for shard in store.shards(PIPELINE))
+    return {listener.decode(): record for part in stored for listener, record in part.items()}
+
+
+def table(stored: Iterable[bytes]) -> Floats:
+    return np.frombuffer(b"".join(stored), "<f8").reshape(-1, _COLUMNS)
 
 
 def is_swept(shard: Shard, version: str) -> bool:
