@@ -33,7 +33,7 @@ class Piece(msgspec.Struct, frozen=True, tag=1, array_like=True):
 
     shard: str
     name: bytes
-    type: Literal["string", "list", "hash"]
+    kind: Literal["string", "list", "hash"]
     expires_at_ms: int | None
     values: list[bytes]  # a hash's fields and values take turns
 

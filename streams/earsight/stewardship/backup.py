@@ -118,7 +118,7 @@ def _write(store: Store, pieces: Iterable[Piece]) -> None:
         writes = shard.reads()
         for piece in own:
             key = shard.prefix.encode() + piece.name
-            writes.execute_command({"string": "SET", "list": "RPUSH", "hash": "HSET"}[piece.type], key, *piece.values)
+            writes.execute_command({"string": "SET", "list": "RPUSH", "hash": "HSET"}[piece.kind], key, *piece.values)
             if piece.expires_at_ms:
                 writes.pexpireat(key, piece.expires_at_ms)
             size += sum(map(len, piece.values))

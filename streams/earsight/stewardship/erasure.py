@@ -1,5 +1,6 @@
 """Erases a person. The erasure follows their events through the log, so a refill from Kafka erases them again."""
 
+import time
 from collections.abc import Callable
 
 import msgspec
@@ -18,6 +19,8 @@ from earsight.store.connection import Store
 from earsight.training import registry
 from earsight.training.scheduler import Job
 from earsight.transport.batch import Batch, Erasure, Kind
+
+_REVOCATION_S = 1.0  # by then no gateway takes the token, and what it took has been sent on
 
 
 def forget_listener(store: Store, name: str) -> Job | None:
@@ -55,7 +58,8 @@ def _forget(store: Store, identify: Callable[[], tuple[Person, Batch]]) -> Perso
         finish_erasures(store, shards, wait=True)
         person, batch = identify()
         if person.model:
-            close_accounts(store, person)
+            if close_accounts(store, person):
+                time.sleep(_REVOCATION_S)
             transport.catch_up()
         elif not (erase_traces(store, person) or _has_country(store, person.key)):
             raise NotFound(f"Namespace {store.settings.namespace} holds nothing about {person.name}.")

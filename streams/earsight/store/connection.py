@@ -15,7 +15,7 @@ from redis import exceptions
 from earsight.errors import BadInput, EarsightError, NewerFormat, Unavailable
 from earsight.names import fingerprint
 from earsight.settings import Settings
-from earsight.store.local_server import local_server
+from earsight.store.local_server import LocalServer, local_server
 
 STATE_FORMAT = 1
 RESTORING = "restoring"
@@ -52,6 +52,11 @@ def is_outage(error: BaseException) -> bool:
     )
 
 
+def reason_of(error: BaseException) -> str:
+    """Without the command that redis-py quotes, which may hold a person's name and data."""
+    return str(error).rpartition("caused error: ")[2]
+
+
 class Shard:
     """Keys that one transaction may touch, on Redis Cluster too. Only strings, hashes and lists are stored."""
 
@@ -81,9 +86,11 @@ class Shard:
 class Store:
     """One namespace. Safe to share between threads."""
 
-    def __init__(self, settings: Settings, client: Redis, *, restoring: bool = False) -> None:
+    def __init__(
+        self, settings: Settings, client: Redis, local: LocalServer | None = None, *, restoring: bool = False
+    ) -> None:
         self.settings = settings
-        self._client = client
+        self._client, self._local = client, local
         self._shards: dict[str, list[Shard]] = {}
         self._shared: dict[object, Any] = {}
         self._sharing = threading.RLock()
@@ -158,8 +165,10 @@ class Store:
         return _primaries(self._client)
 
     def recover(self) -> None:
-        """After an outage, learn where a cluster now keeps its slots."""
-        if isinstance(self._client, redis.RedisCluster):
+        """After an outage, learn where a cluster now keeps its slots, or bring the local server back."""
+        if self._local:
+            self._local.revive()
+        elif isinstance(self._client, redis.RedisCluster):
             self._slots_read_at = time.monotonic()
             with contextlib.suppress(*_PASSING_FAULTS):
                 self._client.nodes_manager.initialize()
@@ -174,10 +183,10 @@ class Store:
                 if not is_outage(error):
                     raise
                 if time.monotonic() >= warn_at:
-                    log.warning("Retrying through an outage: %s", str(error)[-200:])
+                    log.warning("Retrying through an outage: %s", reason_of(error))
                     warn_at = time.monotonic() + 10
                 if stop.wait(delay_s):
-                    raise Unavailable(f"Stopped during an outage: {str(error)[-200:]}") from error
+                    raise Unavailable(f"Stopped during an outage: {reason_of(error)}") from error
                 delay_s = min(2 * delay_s, 1)
                 self.recover()
 
@@ -190,13 +199,14 @@ def partition_of(owner: str, partitions: int) -> int:
 @contextmanager
 def open_store(settings: Settings, *, restoring: bool = False) -> Iterator[Store]:
     with ExitStack() as stack:
+        local = None
         if settings.redis:
             client = stack.enter_context(_connect(settings.redis))
             _refuse_unsafe(client, needs_disk=not settings.kafka)
         else:
-            socket = stack.enter_context(local_server(settings.data_dir))
-            client = stack.enter_context(redis.Redis(unix_socket_path=socket, retry=None, **_CLIENT_OPTIONS))
-        yield Store(settings, client, restoring=restoring)
+            local = stack.enter_context(local_server(settings.data_dir))
+            client = stack.enter_context(redis.Redis(unix_socket_path=local.socket, retry=None, **_CLIENT_OPTIONS))
+        yield Store(settings, client, local, restoring=restoring)
         if not settings.redis and _log_is_bloated(client):
             rewrite_log(client)
 

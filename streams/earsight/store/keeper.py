@@ -27,12 +27,16 @@ def try_lock(file: IO[bytes], mode: int = fcntl.LOCK_EX) -> bool:
     return True
 
 
-def _keep(command: list[str], users: IO[bytes], server_lock: IO[bytes]) -> None:
-    # The server inherits its lock, so that two can never write to one append-only file.
+def stop_stray_server(home: Path, server_lock: IO[bytes]) -> None:
+    """One left by a keeper that was killed. A server inherits its lock, so two never write to one append-only file."""
     if not try_lock(server_lock):
         with contextlib.suppress(OSError, ValueError):
-            os.kill(int(Path(PID).read_text()), signal.SIGTERM)  # left by a keeper that was killed
+            os.kill(int((home / PID).read_text()), signal.SIGTERM)
         fcntl.flock(server_lock, fcntl.LOCK_EX)
+
+
+def _keep(command: list[str], users: IO[bytes], server_lock: IO[bytes]) -> None:
+    stop_stray_server(Path(), server_lock)
     deserted = threading.Thread(target=fcntl.flock, args=(users, fcntl.LOCK_EX), daemon=True)
     deserted.start()
     failures = 0

@@ -7,10 +7,10 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import IO
+from typing import IO, NamedTuple
 
 import redis
 
@@ -36,9 +36,14 @@ _CONFIGURATION = {
 }
 
 
+class LocalServer(NamedTuple):
+    socket: str
+    revive: Callable[[], object]  # for when its keeper was killed too
+
+
 @contextmanager
-def local_server(data_dir: Path) -> Iterator[str]:
-    """Start or join the directory's server, and give its socket. The last user to leave waits for it to stop."""
+def local_server(data_dir: Path) -> Iterator[LocalServer]:
+    """Start or join the directory's server. The last user to leave waits for it to stop."""
     home = data_dir.expanduser().absolute() / "store"
     try:
         home.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -55,7 +60,7 @@ def local_server(data_dir: Path) -> Iterator[str]:
             socket = Path(stack.enter_context(tempfile.TemporaryDirectory())) / SOCKET
             socket.symlink_to(home / SOCKET)
         _join(home, socket)
-        yield str(socket)
+        yield LocalServer(str(socket), lambda: _start_keeper(home))
 
 
 def server_program() -> str:
@@ -108,6 +113,10 @@ def _leave(home: Path, users: IO[bytes]) -> None:
         while True:
             others_remain = not try_lock(users) and try_lock(users, fcntl.LOCK_SH)
             fcntl.flock(users, fcntl.LOCK_UN)
-            if others_remain or try_lock(keeper_lock):
+            if others_remain:
+                return
+            if try_lock(keeper_lock):
+                with (home / keeper.SERVER).open("ab") as server_lock:
+                    keeper.stop_stray_server(home, server_lock)
                 return
             time.sleep(0.005)

@@ -118,10 +118,14 @@ class Serving(Generic[_Model]):
         if version.format > MODEL_FORMAT:
             raise NewerFormat(f"The {version.name} model", version.format, MODEL_FORMAT)
         common, packed = self._store.common, bytearray()
+        unreadable = EarsightError(f"The stored {version.name} model cannot be read. Train it again.")
         for part in range(version.parts):
             if (piece := common.redis.hget(common.key(f"model:{version.upload}"), part)) is None:
                 if latest(self._store, self._name) == version:
-                    raise EarsightError(f"The stored {version.name} model is incomplete. Train it again.")
+                    raise unreadable
                 return  # replaced while it was being read
             packed += piece
-        self._loaded = version, unpack(packed, self._kind)
+        try:
+            self._loaded = version, unpack(packed, self._kind)
+        except (msgspec.DecodeError, ValueError) as error:  # or an agent would blame the events in hand
+            raise unreadable from error
