@@ -54,9 +54,10 @@ class CrossFit:
             self.tasks = replace(tasks, reading=reading)
             self.labelled = self.tasks[tasks.labelled]
             self.fold = self.folds.of(self.labelled.worker)
-            lengths = np.sort(self.labelled.position[self.labelled.last_rows] + 1)
+            lengths = self.labelled.position[self.labelled.last_rows] + 1
             self.sizes = self._sizes()
-            self.window = int(min(WINDOW, lengths[len(lengths) // 2], self.sizes[-1]))
+            # The default window, unless most labels are in recordings that have too few to fill it.
+            self.window = int(min(WINDOW, np.median(np.repeat(lengths, lengths)), self.sizes[-1]))
             svrs = [pool.submit(self._fit_svrs, fold) for fold in range(len(self.folds))]
             ladders = [self._fit_ladder(fold) for fold in range(len(self.folds))]
         self._priors = [priors for priors, _ in ladders]
@@ -95,7 +96,7 @@ class CrossFit:
     def unseen_scores(self) -> Scores:
         """`combined` on workers and tasks both new to it: each half of the task ids is scored without the other."""
         half = self.tasks.ids[:, 0] % 2
-        log_odds = np.empty((2, len(self.labelled), 2))
+        halves = []
         for hidden in (0, 1):
             fits = []
             for fold, priors in enumerate(self._priors):
@@ -104,9 +105,8 @@ class CrossFit:
                 new = Regression(replace(training.unseen(), correct=labels)).fit(priors)
                 fits.append(Estimator(new, new))
             scores = self._scores(fits, self.tasks.unseen())
-            log_odds[hidden] = np.column_stack([scores.own, scores.state])
-        own, state = log_odds[half[self.tasks.labelled], np.arange(len(self.labelled))].T
-        return Scores(own, state)
+            halves.append([scores.own, scores.state])
+        return Scores(*np.choose(half[self.tasks.labelled], np.array(halves)))
 
     def _sizes(self) -> list[int]:
         """Up to the largest window that three folds have."""

@@ -20,7 +20,7 @@ from earsight_models.gaze.quality.figures import (
 from earsight_models.gaze.quality.intervals import LEVEL
 from earsight_models.gaze.quality.model import estimate_windows
 from earsight_models.gaze.quality.svr import FEATURE_SETS
-from earsight_models.gaze.quality.tasks import Scores, probability
+from earsight_models.gaze.quality.tasks import WINDOW, Scores, probability
 from earsight_models.kernel import Floats, Ints
 
 SIGNIFICANCE = 0.005
@@ -40,7 +40,8 @@ def evaluate(fitted: CrossFit) -> Evaluation:
     """Chooses the method with the least error among those with skill, or else the mean rate."""
     trials = {name: _Trial(fitted, name, held.scores) for name, held in fitted.methods.items()}
     verdicts = [trial.verdict(trials["mean"]) for trial in trials.values()]
-    skilled = [verdict for verdict in verdicts if verdict.has_skill]
+    too_short = () if fitted.window == WINDOW else FEATURE_SETS  # such an SVR would ignore most of a window
+    skilled = [verdict for verdict in verdicts if verdict.has_skill and verdict.method not in too_short]
     served = trials[min(skilled, key=lambda verdict: verdict.mae).method if skilled else "mean"]
     trials[UNSEEN] = _Trial(fitted, UNSEEN, fitted.unseen_scores)
     return Evaluation(

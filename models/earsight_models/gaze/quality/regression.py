@@ -37,6 +37,7 @@ LADDER: dict[str, dict[str, tuple[float, ...]]] = {
 _SIGNAL_GROUPS = {"timing": TIMING, "confidence": CONFIDENCE, "gaze": GAZE, "image": ("image",)}
 _LEVELS = (np.arange(40) + 0.5) / 40
 _NORMAL_SCORES = np.array([NormalDist().inv_cdf(level) for level in _LEVELS])
+_TERMS = OWN_TERMS + STATE_TERMS
 _INTERCEPT_PRIOR = 3.0
 _INNER_FOLDS = 4
 
@@ -57,7 +58,7 @@ class Regression:
 
         rows = np.flatnonzero(tasks.labelled)
         own = own_terms(values, among_others)
-        self._dense = np.hstack([own[rows], state[tasks.block_end[rows]]]).reshape(len(rows), -1)
+        self._dense = np.hstack([own[rows], state[tasks.block_end[rows]]]).reshape(-1, _TERMS * len(SIGNALS))
         self._correct = tasks.correct[rows]
         self._ids = np.setdiff1d(tasks.ids[rows], UNKNOWN_ID)
         self._id_rows = rows_of(tasks.ids[rows], self._ids)
@@ -77,7 +78,7 @@ class Regression:
 
     def fit(self, priors: Priors) -> Logistic:
         intercept, weights, ease = self._solve(priors, np.ones(len(self._correct), dtype=bool))
-        own, state = np.split(weights.reshape(OWN_TERMS + STATE_TERMS, -1), [OWN_TERMS])
+        own, state = np.split(weights.reshape(_TERMS, -1), [OWN_TERMS])
         return Logistic(
             intercept=intercept,
             ease=Table(self._ids, ease),
@@ -98,7 +99,7 @@ class Regression:
         ids[self._id_rows[:, 1:]] = priors.get("family", 0)
         ids[self._id_rows[:, 0]] = priors.get("task", 0)
         ids[-1] = 0
-        return np.tile([by_signal[name] for name in SIGNALS], OWN_TERMS + STATE_TERMS), ids
+        return np.tile([by_signal[name] for name in SIGNALS], _TERMS), ids
 
     def _held_out_loss(self, priors: Priors) -> float:
         loss = 0.0

@@ -12,6 +12,7 @@ from earsight.gaze.quality import drift
 from earsight.gaze.quality.columns import columns, images
 from earsight.gaze.quality.readings import MAX_REMEMBERED_VALUES, reading_key
 from earsight.gaze.quality.serving import MODEL, Published
+from earsight.gaze.stored import Head
 from earsight.gaze.task import Task
 from earsight.store.connection import Store
 from earsight.training.registry import ModelVersion
@@ -65,17 +66,23 @@ def training_tasks(store: Store) -> list[Task]:
     """All but practice. Past `MAX_TASKS`, recordings with labels come first, and then the latest."""
     heads = [head for head in queries.heads(store) if head.tasks and not head.practice]
     wanted = [(head, range(head.tasks)[-MAX_TASKS // MIN_WORKERS :]) for head in heads]
-    labels = Counter((t.worker, t.recording) for t in queries.read_tasks(store, wanted, False) if t.correct is not None)
-    workers = len({worker for worker, _ in labels})
-    if workers < MIN_WORKERS or labels.total() < MIN_LABELS:
+    if sum(len(indexes) for _, indexes in wanted) > MAX_TASKS:
+        wanted = _most_useful(store, wanted)
+    tasks = list(queries.read_tasks(store, wanted, images=True))
+    labels = Counter(task.worker for task in tasks if task.correct is not None)
+    if len(labels) < MIN_WORKERS or labels.total() < MIN_LABELS:
         raise NotEnoughData(
             f"A gaze model needs {MIN_LABELS} labelled tasks from {MIN_WORKERS} workers, "
-            f"and there are {labels.total():,} from {workers}."
+            f"and there are {labels.total():,} from {len(labels)}."
         )
-    by_worth = sorted(heads, key=lambda head: ((head.worker, head.recording) not in labels, -head.active_at))
-    totals = np.cumsum([min(head.tasks, MAX_TASKS // MIN_WORKERS) for head in by_worth])
-    kept = {id(head) for head in by_worth[: np.searchsorted(totals, MAX_TASKS, side="right")]}
-    return list(queries.read_tasks(store, [each for each in wanted if id(each[0]) in kept], images=True))
+    return tasks
+
+
+def _most_useful(store: Store, wanted: list[tuple[Head, range]]) -> list[tuple[Head, range]]:
+    tasks = queries.read_tasks(store, wanted, images=False)
+    labelled = {(task.worker, task.recording) for task in tasks if task.correct is not None}
+    ranked = sorted(wanted, key=lambda each: ((each[0].worker, each[0].recording) not in labelled, -each[0].active_at))
+    return ranked[: np.searchsorted(np.cumsum([len(indexes) for _, indexes in ranked]), MAX_TASKS, side="right")]
 
 
 def cross_fit(tasks: list[Task], sweep: bool = False) -> tuple["CrossFit", Evaluation]:

@@ -71,6 +71,7 @@ AWKWARD = {
     "no gaze": lambda: noise([12] * 4).untracked(),
     "all correct": lambda: replace(noise([12] * 4), correct=np.ones(48)),
     "no task repeats": lambda: replace(noise([12] * 4), ids=np.arange(48 * 3).reshape(48, 3)),
+    "one task id": lambda: replace(noise([12] * 4), ids=np.tile([4, -1, -1], (48, 1))),
     "gold tasks only": lambda: replace(noise([30] * 4), correct=np.resize([1, np.nan, np.nan, 0, np.nan], 120)),
 }
 
