@@ -39,12 +39,13 @@ def create_app(services: Services) -> FastAPI:
         docs_url=None,  # these two pages would run a CDN's scripts in the dashboard's origin
         redoc_url=None,
         redirect_slashes=False,
+        telemetry={"tracing": False, "metrics": False, "logs": False},  # a URL may hold a token
         lifespan=lambda _: services.running(),
         exception_handlers={HTTPException: _no_such_route, RequestValidationError: _bad_parameter},
     )
     app.state.services, app.state.metrics = services, Metrics(services)
     for group in _GROUPS:
-        app.include_router(group.router)
+        app.router.routes += group.router.routes
     app.router.add_websocket_route(gaze_stream.PATH, gaze_stream.stream)
     app.openapi = cache(partial(openapi.describe, app, _GROUPS))  # type: ignore[method-assign]
     app.add_route("/docs", lambda _: HTMLResponse(openapi.page(app.openapi()), headers=open_routes.PAGE_HEADERS))

@@ -16,12 +16,14 @@ from earsight.gateway.routing import SMALL_BODY_BYTES, off_loop_if_large, parse
 from earsight.gateway.services import Services, services_of
 from earsight.gateway.tokens import Role, Token
 from earsight.gaze import queries
-from earsight.gaze.events import GazeEvent, Label, Name
+from earsight.gaze.events import GazeEvent, Label, Layout, Name, Samples, TaskEnd
 from earsight.store.connection import partition_of
 
 PATH = "/api/v1/gaze/stream"
 MAX_MESSAGE_BYTES = 2**20
 HELLO_S = 10.0
+MAX_HOLD_S = 1.5
+_HOLD_S_PER_SOCKET = 0.001
 
 
 class Hello(msgspec.Struct, frozen=True):
@@ -72,6 +74,8 @@ class _Stream:
         self._estimate: LatestEstimate | None = None
         self._estimate_is_new = False
         self._ending: BaseException | None = None
+        self._task_is_provisional = False
+        self._release: asyncio.TimerHandle | None = None
         self._news, self._room = asyncio.Event(), asyncio.Event()
 
     async def run(self) -> None:
@@ -91,6 +95,9 @@ class _Stream:
             raise self._ending
 
     async def _answer(self) -> None:
+        if self._release:
+            self._release.cancel()
+            self._release = None
         if self._events:
             events, size, seq = self._events, self._size, self._seq
             self._events, self._size = [], 0
@@ -111,13 +118,26 @@ class _Stream:
                 self._seq = self._last_seq(events)
                 self._events += events
                 self._size += len(text)
-                self._news.set()
+                self._hold_or_release(events)
                 while self._events and self._size >= MAX_MESSAGE_BYTES:
                     self._room.clear()
                     await self._room.wait()
         except Exception as error:
             self._ending = self._ending or error
             self._news.set()
+
+    def _hold_or_release(self, events: list[GazeEvent]) -> None:
+        """The more sockets there are, the longer mere samples wait to share one commit and one acknowledgement."""
+        hold_s = min(self._services.sockets * _HOLD_S_PER_SOCKET, MAX_HOLD_S)
+        can_wait = not self._task_is_provisional and self._size < MAX_MESSAGE_BYTES
+        for event in events:
+            can_wait &= isinstance(event, Samples | Layout)
+            if isinstance(event, Samples | TaskEnd):
+                self._task_is_provisional = isinstance(event, TaskEnd)
+        if not can_wait:
+            self._news.set()
+        elif self._release is None:
+            self._release = asyncio.get_running_loop().call_later(hold_s, self._news.set)
 
     def _last_seq(self, events: list[GazeEvent]) -> int | None:
         seq, hello = self._seq, self._hello

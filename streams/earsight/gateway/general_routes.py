@@ -16,7 +16,7 @@ from earsight.gateway.routing import Page, Paging, Routes, read_json
 from earsight.gateway.services import Services, services_of
 from earsight.gateway.tokens import Role, Token
 from earsight.music.keys import listener_key, listener_name
-from earsight.status import Status, status
+from earsight.status import Status
 from earsight.stewardship import erasure
 from earsight.store.connection import Store
 from earsight.store.feed import Change
@@ -55,8 +55,7 @@ async def whoami(request: Request, token: Anyone) -> Identity:
 @routes.get("/status", ADMIN_ONLY)
 async def namespace_status(request: Request) -> Status:
     """What the namespace holds, its lag, dead letters and models."""
-    services = services_of(request)
-    return await services.query(status, services.store, services.brokers)
+    return await services_of(request).status()
 
 
 @routes.get("/tokens", ADMIN_ONLY)
@@ -85,7 +84,7 @@ async def revoke_token(request: Request, id: str) -> Token:
 @routes.route("delete", "/people", ADMIN_ONLY)
 def forget(store: Store, role: Literal["listener", "worker"], name: str) -> Forgotten:
     """Erase a person, as `earsight forget` does. A trainer replaces any model that this retires."""
-    (erasure.forget_listener if role == Role.LISTENER else erasure.forget_worker)(store, name)
+    (erasure.forget_listener if role == "listener" else erasure.forget_worker)(store, name)
     return Forgotten(Role(role), name)
 
 

@@ -21,6 +21,7 @@ from earsight.transport.batch import Batch
 PATIENCE_S = 10.0
 MAX_WAITING_BYTES = 32 * 2**20
 _BYTES_PER_PART = 1024  # what a request costs beyond its body
+_CROWD = 5  # senders in one batch, from which the next batch waits its full spacing
 _Event = TypeVar("_Event")
 
 
@@ -44,7 +45,10 @@ class _Lane(Generic[_Event]):
 
 
 class Intake(Generic[_Event]):
-    """One pipeline's. `concerns` says whether a dead letter is about an event; `spacing_s` is between batches."""
+    """One pipeline's. `concerns` says whether a dead letter is about an event.
+
+    `spacing_s` is the time between a busy partition's batches: what a sender waits, to make commits fewer.
+    """
 
     def __init__(
         self,
@@ -92,7 +96,7 @@ class Intake(Generic[_Event]):
             alarm.cancel()
             lane.stalled = False
             self.waiting_bytes -= sum(part.size for part in parts)
-            await asyncio.sleep(began + self._spacing_s - loop.time())
+            await asyncio.sleep(began + self._spacing_s * min(1, (len(parts) - 1) / _CROWD) - loop.time())
 
     def _stall(self, lane: _Lane[_Event], under_way: list[_Part[_Event]]) -> None:
         """Refuse everything until the batch under way lands or fails, so that nothing overtakes it."""

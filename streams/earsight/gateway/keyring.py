@@ -7,6 +7,7 @@ import asyncio
 import contextlib
 import logging
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
 from earsight.gateway import tokens
@@ -30,6 +31,7 @@ class Keyring:
         self._own: dict[bytes, Token] = {}
         self._valid_ids = {token.id for token in self._stored.values()}
         self._watchers: dict[Callable[[], object], str] = {}
+        self._reader = ThreadPoolExecutor(1, "keyring")  # its own, since waiting for a thread would look like an outage
         self._wanted = asyncio.Event()
         self._next_check = asyncio.Event()
         self._reachable = True
@@ -90,7 +92,7 @@ class Keyring:
                     await self._wanted.wait()
             self._wanted.clear()
             done, self._next_check = self._next_check, asyncio.Event()
-            reading = asyncio.ensure_future(asyncio.to_thread(self._read))
+            reading = asyncio.wrap_future(self._reader.submit(self._read))
             if not (await asyncio.wait([reading], timeout=PATIENCE_S))[0]:
                 self._report("it does not answer")
                 done.set()

@@ -1,6 +1,5 @@
 """Prometheus metrics. They are open to anyone, so none names a person."""
 
-import math
 import time
 from collections import Counter
 from collections.abc import Iterator, Mapping
@@ -13,7 +12,7 @@ from prometheus_client.registry import Collector
 
 from earsight.gateway.intake import Intake
 from earsight.gateway.services import Services
-from earsight.status import Status, status
+from earsight.status import Status
 from earsight.store.connection import is_outage
 
 _FRESH_S = 1.0
@@ -32,17 +31,15 @@ class Metrics(Collector):
         ProcessCollector(registry=self._registry)
 
     async def exposition(self) -> bytes:
-        """However often it is asked, it has one reading of the store under way, and begins one a second at most."""
+        """However often it is asked, it reads the store once a second at most."""
         if time.monotonic() >= self._stale_at:
-            self._stale_at = math.inf
             try:
-                self._status = await self._services.query(status, self._services.store, self._services.brokers)
+                self._status = await self._services.status()
             except Exception as error:
-                self._status = None
                 if not is_outage(error):
                     raise
-            finally:
-                self._stale_at = time.monotonic() + _FRESH_S
+                self._status = None
+            self._stale_at = time.monotonic() + _FRESH_S
         return generate_latest(self._registry)
 
     def collect(self) -> Iterator[Metric]:

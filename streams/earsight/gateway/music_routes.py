@@ -9,6 +9,7 @@ from earsight.gateway import playing
 from earsight.gateway.access import ADMIN_ONLY, TheListener
 from earsight.gateway.routing import Page, Paging, Routes, read_json
 from earsight.gateway.services import services_of
+from earsight.gateway.standings import standings
 from earsight.music import batches, board, charts, listeners, listens, portrait, variants
 from earsight.music.board import Distribution, Order, ScoreRow
 from earsight.music.charts import TailPoint, TopArtist
@@ -118,13 +119,13 @@ def hit_rate(store: Store) -> list[HitRate]:
 @routes.get("/score")
 def score(store: Store, listener: TheListener, scope: Scope = Scope.OWN) -> ScoreRow:
     """One listener's mainstreamness, as of their latest listen."""
-    return portrait.scores_of(store, listener.key(store), scope, board.recent(store, scope))
+    return portrait.scores_of(store, listener.key(store), scope, standings(store, scope))
 
 
 @routes.get("/listener")
 def listener_portrait(store: Store, listener: TheListener, scope: Scope = Scope.OWN) -> Portrait:
     """One listener's scores and percentiles, their trend, and the artists that pull each way."""
-    return portrait.portrait(store, listener.key(store), scope, board.recent(store, scope))
+    return portrait.portrait(store, listener.key(store), scope, standings(store, scope))
 
 
 @routes.get("/listens")

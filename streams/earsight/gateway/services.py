@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from starlette.requests import HTTPConnection
 
 from earsight.errors import BadInput
-from earsight.gateway import warming
+from earsight.gateway import standings, warming
 from earsight.gateway.changes import Changes
 from earsight.gateway.estimates import LiveEstimates
 from earsight.gateway.intake import PATIENCE_S, Intake
@@ -21,6 +21,7 @@ from earsight.music import scrobbles
 from earsight.music.events import Listen
 from earsight.music.keys import listener_key
 from earsight.pipelines import PIPELINES
+from earsight.status import Status, status
 from earsight.store.dead_letters import DeadLetter
 from earsight.transport.base import Transport
 from earsight.transport.batch import Batch
@@ -30,8 +31,9 @@ if TYPE_CHECKING:
 
 MAX_WAITING_QUERIES = 256
 _QUERY_THREADS = 8
-_LISTENS_SPACING_S = 0.025
-_GAZE_SPACING_S = 0.1
+_LISTENS_SPACING_S = 0.03
+_GAZE_SPACING_S = 0.2
+_STATUS_PATIENCE_S = 5.0
 _T = TypeVar("_T")
 
 
@@ -50,6 +52,7 @@ class Services:
         self.sockets = 0
         self._queries = ThreadPoolExecutor(_QUERY_THREADS, "query")
         self._waiting_queries = 0
+        self._status: asyncio.Task[Status] | None = None
 
     async def query(self, work: Callable[..., _T], *arguments: Any) -> _T:
         """Blocking work with Redis, off the event loop."""
@@ -61,6 +64,15 @@ class Services:
             return await self.keyring.while_reachable(asyncio.wrap_future(self._queries.submit(work, *arguments)))
         finally:
             self._waiting_queries -= 1
+
+    async def status(self) -> Status:
+        """Those who ask at once share one reading, or a silent Kafka would take up every query thread."""
+        if self._status is None or self._status.done():
+            self._status = asyncio.create_task(self.query(status, self.store, self.brokers))
+        try:
+            return await asyncio.wait_for(asyncio.shield(self._status), _STATUS_PATIENCE_S)
+        except TimeoutError:
+            raise Busy("Storage is not answering. Try again shortly.") from None
 
     async def deliver(self, batches: Callable[[], Iterable[Batch]]) -> None:
         """Send batches that are too rare to gather. One at a time, since they may be large."""
@@ -81,8 +93,9 @@ class Services:
 
     @contextlib.asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
-        loops = self.keyring.run(), self.changes.run(), self.estimates.run(self.changes), self._keep_warm()
-        tasks = [asyncio.create_task(loop) for loop in (*loops, self.listens.run(), self.gaze.run())]
+        loops = [self.keyring.run(), self.changes.run(), self.estimates.run(self.changes)]
+        loops += [self.listens.run(), self.gaze.run(), self._keep_warm(), self._renew()]
+        tasks = [asyncio.create_task(loop) for loop in loops]
         try:
             yield
         finally:
@@ -97,6 +110,11 @@ class Services:
             while await published.wait():
                 published.clear()
                 await asyncio.to_thread(warming.warm_models, self.store)
+
+    async def _renew(self) -> None:
+        while True:
+            await asyncio.sleep(standings.RENEW_S)
+            await asyncio.to_thread(warming.renew_standings, self.store)
 
 
 def services_of(connection: HTTPConnection) -> Services:

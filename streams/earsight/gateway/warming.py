@@ -5,10 +5,11 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from earsight.errors import NotFound
+from earsight.gateway import standings
 from earsight.gaze.events import GazeEvent, Layout, RecordingStart, Samples, TaskEnd, TaskStart
 from earsight.gaze.quality.serving import assessor
 from earsight.gaze.recording import tasks_of
-from earsight.music import board, listens, portrait
+from earsight.music import listens, portrait
 from earsight.music.batches import PIPELINE
 from earsight.music.events import Listen
 from earsight.music.recommend.queries import Wish, recommend
@@ -32,6 +33,10 @@ def warm_models(store: Store) -> None:
     _rehearse(store, _finish_a_task, _recommend)
 
 
+def renew_standings(store: Store) -> None:
+    _rehearse(store, standings.renew)
+
+
 def _rehearse(store: Store, *steps: Callable[[Store], None]) -> None:
     for step in steps:
         try:
@@ -51,14 +56,14 @@ def _scrobble(store: Store) -> None:
 
 
 def _read_a_listener(store: Store) -> None:
-    everyone = board.recent(store, Scope.OWN)
+    everyone = standings.standings(store, Scope.OWN)
     listens.plays_of(store, _NOBODY)
     for listener in everyone.listeners[:1]:
         portrait.portrait(store, listener, Scope.OWN, everyone)
 
 
 def _recommend(store: Store) -> None:
-    for listener in board.recent(store, Scope.OWN).listeners[:1]:
+    for listener in standings.standings(store, Scope.OWN).listeners[:1]:
         recommend(store, listener, Wish(reasons=True))
 
 

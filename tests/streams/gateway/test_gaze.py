@@ -3,10 +3,10 @@ import json
 import pytest
 from websockets.exceptions import ConnectionClosed
 
-from earsight.gateway import tokens
+from earsight.gateway import gaze_stream, tokens
 from earsight.gaze.events import encode_event
 from tests.streams.gateway.running import heard, message, ok, start
-from tests.streams.gaze.scripts import event, numbered, session
+from tests.streams.gaze.scripts import event, numbered, rechunked, session
 
 
 def until(socket, kind, **fields):
@@ -39,6 +39,24 @@ def test_a_stream_resumes_by_seq_with_nothing_lost_or_doubled(gateway):
     assert {"type": "estimate"} | gateway.get(token, "gaze/quality")["rows"][0] == estimate
     counts = gateway.get(gateway.token("admin"), "status")["events"]["gaze"]
     assert counts == {"accepted": len(events), "duplicates": 3, "refused": 0}
+
+
+def test_mere_samples_wait_for_a_marker_or_for_their_time(gateway, monkeypatch):
+    events = numbered(rechunked(session(), 50))
+    kinds = [type(each).__name__ for each in events]
+    first, end = kinds.index("Samples"), kinds.index("TaskEnd")
+    with gateway.socket(gateway.token("worker", "w")) as socket:
+        for lot in (events[:first], [events[first]]):
+            socket.send(message(lot))
+            until(socket, "ack", seq=lot[-1].seq)
+        monkeypatch.setattr(gaze_stream, "_HOLD_S_PER_SOCKET", 1000)
+        monkeypatch.setattr(gaze_stream, "MAX_HOLD_S", 1000)
+        for each in events[first + 1 : end]:
+            socket.send(message([each]))
+        with pytest.raises(TimeoutError):
+            socket.recv(timeout=0.2)
+        socket.send(message([events[end]]))
+        assert heard(socket) == {"type": "ack", "seq": end}
 
 
 def test_over_kafka_an_acknowledged_event_waits_for_a_worker(cli, settings, kafka):

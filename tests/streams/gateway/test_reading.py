@@ -6,13 +6,14 @@ import msgspec
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from earsight.gateway import tokens
+from earsight.gateway import standings, tokens, warming
 from earsight.gaze.quality import queries as assessments
 from earsight.gaze.quality import simulated
 from earsight.music.state import scores
 from earsight.pipelines import jobs
 from earsight.training.scheduler import refit
 from earsight_models.gaze.simulate import Crowd
+from earsight_models.music.measures import Scope
 from tests.services import Cli, eventually
 from tests.streams.gateway.running import listen, ok, start
 from tests.streams.gaze.scripts import event, send, session
@@ -155,3 +156,22 @@ def test_the_feed_tells_each_token_only_what_it_may_know(gateway):
         tokens.revoke(gateway.store, ada)
         assert list(adas) == []
     eventually(lambda: not gateway.services.keyring._watchers, 10)  # a reader who leaves is let go
+
+
+def test_a_large_populations_cuts_are_held_but_a_score_is_current(gateway, monkeypatch):
+    monkeypatch.setattr(standings, "_LARGE", 10)
+    populate(gateway.store)
+    held, token = standings.standings(gateway.store, Scope.OWN), gateway.token("listener", "newcomer")
+    ok(gateway.scrobble(token, listen("jazz 0", 1), listen("jazz 1", 1000)))
+    assert gateway.get(token, "music/score")["plays"] == 2
+    assert standings.standings(gateway.store, Scope.OWN) is held
+    assert eventually(
+        lambda: standings.renew(gateway.store) or len(standings.standings(gateway.store, Scope.OWN)) == 41
+    )
+
+
+def test_warming_stores_nothing(full, caplog):
+    before = full.get(full.admin, "status"), sorted(full.store.scan())
+    warming.warm(full.store)
+    assert (full.get(full.admin, "status"), sorted(full.store.scan())) == before
+    assert not caplog.records

@@ -43,7 +43,7 @@ def test_a_signal_drains_and_what_was_acknowledged_is_stored(cli, store, command
                 player.result()
     assert server.process.wait(60) == 0
     assert charts.totals(store).listens == len(acknowledged)
-    assert token not in server.log and "Traceback" not in server.log
+    assert token not in server.log and "failed" not in server.log
 
 
 def test_the_printed_link_signs_in_and_is_stored_nowhere(cli, gateway):
