@@ -17,7 +17,9 @@ from tests.streams.music.recommend.scenes import play
 MARKUP = "<img src=x onerror=alert(1)>"
 PLOTLY_MARKUP = '<a href="/x">R&amp;B</a><br><b>%{x}'
 TOO_SMALL = "too small for its scores to mean anything"
-SOONER_THAN_A_POLL_MS = 12_000
+SOONER_THAN_A_POLL_MS = 11_000
+LONGER_THAN_A_REST_MS = 1_500
+LONGER_THAN_THE_AFTERGLOW_MS = 3_500
 
 
 def test_the_link_that_serve_prints_signs_its_owner_in(page, cli):
@@ -90,9 +92,9 @@ def test_a_listeners_own_page_fills_by_itself_unless_paused(page, gateway):
     expect(page.get_by_role("note")).to_contain_text(TOO_SMALL)
     settle(page)
     page.get_by_role("button", name="Live").click()
-    page.clock.install()
+    page.wait_for_timeout(LONGER_THAN_A_REST_MS)
     scrobble(gateway, "ada", "Faust")
-    page.clock.run_for(20_000)
+    page.wait_for_timeout(LONGER_THAN_A_REST_MS)
     expect(card(page, "Standing")).to_contain_text("2 plays")
     page.get_by_role("button", name="Paused").click()
     expect(card(page, "Standing")).to_contain_text("3 plays")
@@ -102,6 +104,7 @@ def test_a_finished_task_appears_without_a_reload(page, gateway):
     events = numbered(session(tasks=3))
     sign_in(page, gateway)
     open_page(page, gateway, "gaze")
+    page.wait_for_timeout(LONGER_THAN_THE_AFTERGLOW_MS)  # from here on, only the feed can bring it in time
     assert send_gaze(gateway, events[:5]) == 200
     expect(column(page, "Workers", 2)).to_have_text(["Working1 task"], timeout=SOONER_THAN_A_POLL_MS)
     expect(page.get_by_role("note")).to_contain_text("No model is trained yet")
@@ -153,6 +156,13 @@ def test_an_outage_keeps_the_figures_and_says_so(page, gateway):
     expect(card(page, "Music")).to_contain_text("Listens1")
     page.unroute("**/api/v1/status")
     expect(page.locator(".trouble:not(:empty)")).to_have_count(0)
+
+
+def test_hidden_tabs_leave_the_browser_its_connections(page, gateway):
+    sign_in(page, gateway)
+    page.evaluate("void Object.defineProperty(document, 'hidden', { value: true })")
+    with page.expect_event("requestfailed", lambda request: request.url.endswith("/feed")):
+        page.evaluate("document.dispatchEvent(new Event('visibilitychange'))")
 
 
 def test_the_quiz_records_only_after_consent_and_never_trains(page, gateway, store):

@@ -13,7 +13,7 @@ import { h, patch } from "./shared/dom.js";
 import { notice, setPaused } from "./shared/live.js";
 import { badge, heading } from "./shared/parts.js";
 
-// What each kind of token may open, its home first. A page without a `label` is reached from the one that it is `under`.
+// What each kind of token may open, its home first. A page without a `label` is reached from the one it is `under`.
 const PAGES = {
   admin: [
     { name: "overview", show: overview, label: "Overview" },
@@ -49,10 +49,15 @@ async function start() {
     if (error.status !== 401) showAlone(unreachable(error, start));
     return;
   }
+  listen();
+  showPage();
+}
+
+/** Hidden tabs let go of the feed: a browser allows only six connections to a gateway, among all its tabs. */
+function listen() {
   feed.abort();
   feed = new AbortController();
-  followFeed(feed.signal, onConnected, notice);
-  showPage();
+  if (me && !document.hidden) followFeed(feed.signal, onConnected, notice);
 }
 
 function enter(secret) {
@@ -68,7 +73,7 @@ function signOut(reason) {
 }
 
 function onConnected(now) {
-  if (now && !connected) notice(); // of whatever was missed
+  if (now) notice(); // of whatever was missed
   connected = now;
   showSession();
 }
@@ -132,6 +137,7 @@ function showSession() {
 }
 
 addEventListener("tokenrefused", () => signOut("That token is not valid. It may be revoked, or from an earlier run."));
+document.addEventListener("visibilitychange", listen);
 addEventListener("hashchange", onAddress);
 addEventListener("storage", start); // another tab signed in or out
 onAddress();

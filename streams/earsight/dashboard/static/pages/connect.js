@@ -21,7 +21,7 @@ export const connect = () =>
       title: "An eye tracker",
       words:
         "Gazepoint or Tobii, with a worker’s token in `EARSIGHT_TOKEN`. For a webcam, start from the quiz under Try it.",
-      example: `earsight track gazepoint --worker NAME \\\n  --url ${gatewayUrl}`,
+      example: `earsight track gazepoint \\\n  --worker NAME \\\n  --url ${gatewayUrl}`,
       role: "worker",
     }),
     source({

@@ -157,12 +157,10 @@ function curve({ curve: points, method: served, window }, colours) {
   };
   const measured = points.filter((point) => point.mae != null);
   const line = ([method, own]) => ({
-    ...{
-      x: column(own, "window"),
-      y: column(own, "mae"),
-      mode: own.length > 1 ? "lines" : "markers",
-      zorder: looks[method] ? 1 : 0,
-    },
+    x: column(own, "window"),
+    y: column(own, "mae"),
+    mode: own.length > 1 ? "lines" : "markers",
+    zorder: looks[method] ? 1 : 0,
     line: looks[method] ?? { color: colours.neutral, width: 1 },
     hovertemplate: `${methodName(method)}<br>%{y:.3f} over %{x} tasks<extra></extra>`,
   });

@@ -2,7 +2,7 @@
 
 import { link, param } from "../shared/address.js";
 import { get } from "../shared/api.js";
-import { chart, column, plain } from "../shared/chart.js";
+import { chart, column, logAxis, plain } from "../shared/chart.js";
 import { h } from "../shared/dom.js";
 import { ago, plural, score, share } from "../shared/format.js";
 import { kinds, live } from "../shared/live.js";
@@ -29,7 +29,7 @@ const NICHE = [
   ["0.3", "Less known"],
   ["0.7", "Deep cuts"],
 ];
-const TREND = Object.entries(MEASURES).map(([measure, { title }]) => [measure, title]);
+const TREND = Object.entries(MEASURES).map(([measure, { name }]) => [measure, name]);
 const conjunction = new Intl.ListFormat("en-GB");
 
 export function listener(me) {
@@ -59,11 +59,7 @@ export function listener(me) {
         standing(portrait),
         againstEveryone(portrait),
         card(
-          {
-            title: "What pulls each way",
-            note: "The artists that do most to set this taste, with their share of plays.",
-            span: 5,
-          },
+          { title: "What pulls each way", note: "The artists that do most to set this taste.", span: 5 },
           pulls(portrait),
         ),
         timed && trend(portrait),
@@ -90,16 +86,17 @@ export function listener(me) {
 
 function standing({ scores, percentiles, country, caveat, trend: months }) {
   const one = ([measure, { title, meaning }]) => {
-    const percentile = percentiles[measure];
-    const tertile = scores[`${measure}_tertile`];
+    const percentile = caveat ? null : percentiles[measure];
+    const tertile = caveat ? null : scores[`${measure}_tertile`];
+    const unplaced = scores[measure] == null ? "Not defined for these plays" : "Too few listeners to compare with";
     const place = `Above ${Math.floor(percentile)}% of listeners`;
     const thirds = Object.values(TERTILES).map(({ tone }) => h(`i.${tone}`));
     return h(
       "div.measure",
       h("h3", title),
-      h("p.score", score(scores[measure]), measure === "distance" && !caveat && tasteBadge(tertile)),
+      h("p.score", score(scores[measure]), measure === "distance" && tasteBadge(tertile)),
       h("div.thirds", thirds, percentile != null && h("b", { style: `left: ${percentile}%` })),
-      h("p", percentile == null ? "Not defined for these plays" : place, tertile && `: ${tertile} tertile`),
+      h("p", percentile == null ? unplaced : place, tertile && `: ${tertile} tertile`),
       aside(meaning),
     );
   };
@@ -113,7 +110,7 @@ function standing({ scores, percentiles, country, caveat, trend: months }) {
 function againstEveryone({ artists, scores, towards_mainstream: mainstream, towards_niche: niche }) {
   const [theirs, everyones] = [column(artists, "share"), column(artists, "population_share")];
   const span = (shares) => [Math.log10(Math.min(...shares)) - 0.25, Math.log10(Math.max(...shares)) + 0.25];
-  const axis = (text, shares) => ({ type: "log", dtick: 1, tickformat: ".1p", title: { text }, range: span(shares) });
+  const axis = (text, shares) => ({ ...logAxis(text, shares), tickformat: ".1p", range: span(shares) });
   const label = (row) => ({
     x: Math.log10(row.population_share),
     y: Math.log10(row.share),

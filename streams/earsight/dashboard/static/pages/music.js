@@ -2,7 +2,7 @@
 
 import { link, param } from "../shared/address.js";
 import { get } from "../shared/api.js";
-import { chart, column, upright } from "../shared/chart.js";
+import { chart, column, logAxis, upright } from "../shared/chart.js";
 import { h } from "../shared/dom.js";
 import { capital, count, fixed, percent, plural, score } from "../shared/format.js";
 import { kinds, live } from "../shared/live.js";
@@ -48,11 +48,7 @@ export const music = () => [
       }),
     ),
     card(
-      {
-        title: "The long tail",
-        note: "Plays by chart position. Each step along an axis is ten times the last.",
-        span: 6,
-      },
+      { title: "The long tail", note: "Plays by chart position, on logarithmic axes.", span: 6 },
       live({ load: () => get("music/long-tail"), render: longTail, follows }),
     ),
     card(
@@ -108,16 +104,18 @@ function histogram({ edges, listeners, cuts }, colours) {
   return {
     data: [
       {
-        ...{
-          type: "bar",
-          x: centres,
-          y: listeners,
-          marker: { color: centres.map((centre) => colours[tone(centre)]), line: { width: 0 } },
-        },
+        type: "bar",
+        x: centres,
+        y: listeners,
+        marker: { color: centres.map((centre) => colours[tone(centre)]), line: { width: 0 } },
         hovertemplate: "%{y:,} listeners near %{x:.2f}<extra></extra>",
       },
     ],
-    layout: { bargap: 0.15, shapes: known.map((cut) => upright(cut, colours.muted)), yaxis: { nticks: 4 } },
+    layout: {
+      bargap: 0.15,
+      shapes: known.map((cut) => upright(cut, colours.muted)),
+      yaxis: Math.max(...listeners) < 4 ? { dtick: 1 } : { nticks: 4 },
+    },
   };
 }
 
@@ -127,11 +125,7 @@ function top({ total, rows }) {
     { label: "#", cell: (row) => count(offsetOf("top") + rows.indexOf(row) + 1), look: "position" },
     { label: "Artist", cell: artistName, look: "name" },
     { label: "Plays", cell: (row) => count(row.plays), look: "number" },
-    {
-      label: h("span.unseen", "Plays beside the first"),
-      cell: (row) => bar(row.plays / rows[0].plays),
-      look: "plot wide",
-    },
+    { label: h("span.unseen", "As a bar"), cell: (row) => bar(row.plays / rows[0].plays), look: "plot wide" },
     { label: "Listeners", cell: (row) => count(row.listeners), look: "number" },
   ];
   return [table("Top artists", columns, rows), pager(total, TOP_SIZE, "top")];
@@ -140,7 +134,8 @@ function top({ total, rows }) {
 function longTail(points) {
   if (!points.length) return noListens();
   const half = points.find((point) => point.share >= 0.5);
-  const words = `The top ${plural(half.position, "artist")} of ${count(points.at(-1).position)} get ${percent(half.share)} of all plays.`;
+  const artists = plural(points.at(-1).position, "artist");
+  const words = `${percent(half.share)} of all plays go to the top ${count(half.position)} of ${artists}.`;
   const figure = (colours) => ({
     data: [
       {
@@ -155,8 +150,8 @@ function longTail(points) {
       },
     ],
     layout: {
-      xaxis: { type: "log", dtick: 1, title: { text: "Chart position" } },
-      yaxis: { type: "log", dtick: 1, title: { text: "Plays" } },
+      xaxis: logAxis("Chart position", column(points, "position")),
+      yaxis: logAxis("Plays", column(points, "plays")),
       shapes: [upright(half.position, colours.muted)],
     },
   });

@@ -65,9 +65,10 @@ export function tryIt(me, leaving) {
     patch(trouble, status === "offline" && "Earsight is not answering. Carry on: all is sent once it is back.");
 
   async function run() {
-    const { startQuiz } = await import("../quiz.js");
     const root = h("div.quiz");
-    stage.replaceChildren(root);
+    stage.replaceChildren(root); // first, so that a double click starts one recording
+    const { startQuiz } = await import("../quiz.js");
+    if (leaving.aborted) return;
     patch(trouble, []);
     showEstimate(null);
     const options = {

@@ -4,6 +4,7 @@ import { h } from "./dom.js";
 
 const CONFIG = { displayModeBar: false, scrollZoom: false, doubleClick: false, showTips: false };
 const COLOURS = ["ink", "muted", "faint", "rule", "card", "accent", "accent-wash", "warm", "warm-wash", "neutral"];
+const TEXT_FIRST_MS = 1500;
 const dark = matchMedia("(prefers-color-scheme: dark)");
 
 /** `figure(colours)` gives Plotly's `{ data, layout }`. The description is for those who cannot see it. */
@@ -15,6 +16,12 @@ export const plain = (text) => text.replace(/[&<>]/g, (mark) => `&#${mark.codePo
 
 export const column = (rows, name) => rows.map((row) => row[name]);
 
+/** Marked at each power of ten, and at 2 and 5 too if that would leave it bare. */
+export function logAxis(text, values) {
+  const decades = Math.log10(Math.max(...values) / Math.min(...values));
+  return { type: "log", dtick: decades < 1.5 ? "D2" : 1, minorloglabels: "complete", title: { text } };
+}
+
 export const upright = (x, colour) => ({
   type: "line",
   x0: x,
@@ -25,14 +32,18 @@ export const upright = (x, colour) => ({
   line: { color: colour, width: 1, dash: "3px,3px" },
 });
 
-let loading;
-function plotly() {
-  return (loading ??= new Promise((onload, onerror) => {
-    afterPaint(() => document.head.append(h("script", { src: "static/plotly.min.js", onload, onerror })));
-  }).then(() => window.Plotly));
-}
+const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
+let library;
 
-const afterPaint = (action) => requestAnimationFrame(() => setTimeout(action, 150));
+async function loadPlotly() {
+  const untilMs = performance.now() + TEXT_FIRST_MS;
+  do await sleep(50);
+  while (document.querySelector(".loading") && performance.now() < untilMs);
+  await new Promise((onload, onerror) =>
+    document.head.append(h("script", { src: "static/plotly.min.js", onload, onerror })),
+  );
+  return window.Plotly;
+}
 
 function theme(colours) {
   const axis = {
@@ -43,7 +54,6 @@ function theme(colours) {
     fixedrange: true,
     ticklabelstandoff: 4,
     title: { standoff: 10 },
-    minorloglabels: "none",
   };
   const font = { family: getComputedStyle(document.body).fontFamily, size: 12, color: colours.muted };
   return {
@@ -82,8 +92,10 @@ class PlotlyChart extends HTMLElement {
   }
 
   async draw() {
-    const Plotly = await plotly().catch(() => this.replaceChildren(h("p.empty", "The chart library did not load.")));
-    await new Promise((resolve) => setTimeout(resolve)); // a task for each chart, so that input is heard between them
+    const Plotly = await (library ??= loadPlotly()).catch(() =>
+      this.replaceChildren(h("p.empty", "The chart library did not load. Reload the page to try again.")),
+    );
+    await sleep(0); // a task for each chart, so that input is heard between them
     if (!Plotly || !this.isConnected) return;
     const style = getComputedStyle(this);
     const colours = Object.fromEntries(COLOURS.map((name) => [name, style.getPropertyValue(`--${name}`)]));

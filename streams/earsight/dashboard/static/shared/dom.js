@@ -2,7 +2,7 @@
 
 const propertiesOf = new WeakMap();
 
-/** `h("a.button", { href, onclick }, "Text")`. The object is optional; `key` identifies an element among its siblings. */
+/** `h("a.button", { href, onclick }, "Text")`. The object is optional; its `key` tells siblings apart. */
 export const h = (selector, ...rest) => build((tag) => document.createElement(tag), selector, rest);
 export const svg = (selector, ...rest) =>
   build((tag) => document.createElementNS("http://www.w3.org/2000/svg", tag), selector, rest);

@@ -49,7 +49,10 @@ export function scanpath(screen, layout, fixations) {
       legend(
         ["accent.wash", "Question"],
         ["warm.wash", "Choices"],
-        ["alarm", `${counted}, larger if longer${outside ? `; ${outside} off screen` : ""}`],
+        [
+          "alarm",
+          shown.length ? `${counted}, larger if longer${outside ? `; ${outside} off screen` : ""}` : "No fixations",
+        ],
       ),
     ),
   );

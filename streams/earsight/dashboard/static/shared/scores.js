@@ -4,14 +4,17 @@ import { badge } from "./parts.js";
 
 export const MEASURES = {
   distance: {
+    name: "Mainstreamness",
     title: "Mainstreamness (D)",
     meaning: "How closely a listener’s plays match everyone’s. It rises with the popularity of the artists they play.",
   },
   rank: {
+    name: "Rank order",
     title: "Rank order (R)",
     meaning: "Whether they order their artists as everyone does, popular or not. From −1 to 1.",
   },
   fraction: {
+    name: "Fraction",
     title: "Fraction (F)",
     meaning: "How near each artist’s share of their plays is to that artist’s share of everyone’s. From 0 to 1.",
   },
