@@ -110,16 +110,17 @@ def serving(data_dir: Path) -> Iterator[Server]:
             process.wait()
 
 
-def reads(server: Server, rate: int = 50, seconds: float = 20) -> Iterator[Result]:
+def reads(
+    server: Server, rate: int = 50, seconds: float = 20, listeners: int = POPULATION.listeners
+) -> Iterator[Result]:
     """Of listeners drawn at random from the data set."""
     admin, rng = tokens.create(server.store, Role.ADMIN)[0], np.random.default_rng(0)
-    everyone = charts.totals(server.store).listeners
     for route in ("score", "recommendations"):
-        paths = [f"/api/v1/music/{route}?listener={i}" for i in rng.integers(everyone, size=int(rate * seconds))]
+        paths = [f"/api/v1/music/{route}?listener={i}" for i in rng.integers(listeners, size=int(rate * seconds))]
         requests, delays, cpu_s = [_request(path, admin) for path in paths], Delays(), server.cpu_s()
         uvloop.run(_Http(server.port).paced(requests, rate, delays))
         cpu_ms = 1000 * (server.cpu_s() - cpu_s) / len(requests)
-        yield Result(f"Read {route}, {everyone:,} listeners", f"{delays}; {cpu_ms:.1f} ms of CPU each")
+        yield Result(f"Read {route}, {listeners:,} listeners", f"{delays}; {cpu_ms:.1f} ms of CPU each")
 
 
 def scrobbles(server: Server, rate: int = 2000, seconds: float = 20, listeners: int = 2000) -> Iterator[Result]:

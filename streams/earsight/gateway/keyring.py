@@ -29,6 +29,7 @@ class Keyring:
         self._stamp = tokens.stamp(store)
         self._stored = tokens.by_digest(store)
         self._own: dict[bytes, Token] = {}
+        self._unknown: set[bytes] = set()
         self._valid_ids = {token.id for token in self._stored.values()}
         self._watchers: dict[Callable[[], object], str] = {}
         self._reader = ThreadPoolExecutor(1, "keyring")  # its own, since waiting for a thread would look like an outage
@@ -48,7 +49,8 @@ class Keyring:
         digest = tokens.digest_of(secret)
         if (token := self._stored.get(digest) or self._own.get(digest)) is None:
             self.require_redis()
-            await self.catch_up()  # it may be a moment old
+            self._unknown.add(digest)
+            await self.catch_up()
             if (token := self._stored.get(digest)) is None:
                 self.require_redis()
                 raise Unauthorized("Invalid authorization token.")
@@ -92,34 +94,38 @@ class Keyring:
                     await self._wanted.wait()
             self._wanted.clear()
             done, self._next_check = self._next_check, asyncio.Event()
-            reading = asyncio.wrap_future(self._reader.submit(self._read))
+            unknown, self._unknown = list(self._unknown), set()
+            reading = asyncio.wrap_future(self._reader.submit(self._read, unknown))
             if not (await asyncio.wait([reading], timeout=PATIENCE_S))[0]:
                 self._report("it does not answer")
                 done.set()
                 self._next_check.set()
                 self._next_check = asyncio.Event()
             try:
-                self._adopt(await reading)
+                self._adopt(*await reading)
             except Exception as error:
                 self._report(str(error)[-200:])
             else:
                 self._report(None)
             done.set()
 
-    def _read(self) -> dict[bytes, Token] | None:
+    def _read(self, unknown: list[bytes]) -> tuple[bytes | None, dict[bytes, Token]]:
+        """The stamp, and the tokens asked about; or all of them, if the stamp has changed."""
         if not self._reachable:
             self._store.recover()
         if (stamp := tokens.stamp(self._store)) == self._stamp:
-            return None
+            return stamp, tokens.look_up(self._store, unknown)
         self._store.verify()  # the namespace may have been wiped or restored
-        found, self._stamp = tokens.by_digest(self._store), stamp
-        return found
+        return stamp, tokens.by_digest(self._store)
 
-    def _adopt(self, found: dict[bytes, Token] | None) -> None:
-        if found is not None:
-            self._stored = found
-            self._valid_ids = valid = {token.id for token in (found | self._own).values()}
-            for on_revoked in [watcher for watcher, token in self._watchers.items() if token not in valid]:
+    def _adopt(self, stamp: bytes | None, found: dict[bytes, Token]) -> None:
+        is_whole, self._stamp = stamp != self._stamp, stamp
+        if is_whole:
+            self._stored, self._valid_ids = {}, {token.id for token in self._own.values()}
+        self._stored |= found
+        self._valid_ids.update(token.id for token in found.values())
+        for on_revoked, token_id in list(self._watchers.items()) if is_whole else ():
+            if token_id not in self._valid_ids:
                 on_revoked()
 
     def _report(self, trouble: str | None) -> None:

@@ -52,7 +52,7 @@ def create(store: Store, role: Role, name: str | None = None) -> tuple[str, Toke
     writes = store.common.redis.pipeline().hset(
         store.common.key(_TOKENS), digest_of(secret), msgspec.json.encode(token)
     )
-    writes.set(store.common.key(_STAMP), secrets.token_hex()).execute()
+    writes.set(store.common.key(_STAMP), secrets.token_hex(), nx=True).execute()
     return secret, token
 
 
@@ -82,8 +82,13 @@ def by_digest(store: Store) -> dict[bytes, Token]:
     return {digest: _decode(token) for digest, token in store.common.redis.hgetall(store.common.key(_TOKENS)).items()}
 
 
+def look_up(store: Store, digests: list[bytes]) -> dict[bytes, Token]:
+    found = store.common.redis.hmget(store.common.key(_TOKENS), digests) if digests else []
+    return {digest: _decode(token) for digest, token in zip(digests, found, strict=True) if token}
+
+
 def stamp(store: Store) -> bytes | None:
-    """Changes whenever a token is created or revoked."""
+    """Changes whenever a token ceases to be: by revocation, or with all of Redis's data."""
     found: bytes | None = store.common.redis.get(store.common.key(_STAMP))
     return found
 
