@@ -162,7 +162,9 @@ def malformed_records(run):
     for pipeline in ("music", "gaze"):
         junk = [chance.randbytes(40), b"[" * 100_000, b'{"type": "samples", "listener": 1}', b""]
         records = [(topics.public(pipeline), value) for value in junk]
-        records += [(topics.batches(pipeline), value) for value in (junk[0], seal(Batch(pipeline, 0, b"\xc1")))]
+        records += [
+            (topics.batches(pipeline), value) for value in (junk[0], seal(Batch(pipeline, 0, b"\xc1"), PARTITIONS))
+        ]
         for topic, value in records:
             run.topics.producer.send(topic, value, partition=chance.randrange(PARTITIONS)).get()
         run.malformed_events += len(junk)

@@ -5,7 +5,6 @@ from contextlib import closing
 from itertools import islice
 
 import msgspec
-import numpy as np
 from kafka import KafkaConsumer, TopicPartition
 
 from earsight.errors import BadInput
@@ -24,12 +23,12 @@ from tests.streams.music.sending import chart, plays
 
 
 def holdings(store):
-    everyone, (scored, records) = listeners.everyone(store), scores.read(store)
+    everyone = listeners.everyone(store)
     return {
         "plays": plays(store),
         "artist totals": chart(store),
         "listens": {key: list(listens.spelt_out(store, key, listens.plays_of(store, key))) for key in everyone},
-        "scores": dict(zip(scored, map(np.ndarray.tobytes, records), strict=True)),
+        "scores": scores.read(store),
         "gaze totals": queries.totals(store),
         "recordings": [msgspec.structs.replace(row, active_at=0, events=0) for row in queries.recordings(store)],
         "tasks": list(queries.tasks(store, images=True)),
@@ -69,7 +68,7 @@ def logged(deployment, name):
     pipeline, found, forwarded = deployment.store.shared(PIPELINES[name]), Counter(), set()
     for record in records_of(deployment, deployment.brokers.topics.batches(name)):
         try:
-            if isinstance(content := unseal(record), Forwarded):
+            if isinstance(content := unseal(record, PARTITIONS), Forwarded):
                 forwarded.update((content.origin, offset) for offset, _ in content.bodies)
             else:
                 found["events"] += _events_in(pipeline.decode(content))

@@ -38,7 +38,9 @@ def forward_events(brokers: Brokers, place: Place, pipeline: Pipeline[Any, Any],
     origin, topic = brokers.origin(place), brokers.topics.batches(source.pipeline)
     pieces = (_pieces(source.pipeline, partition, origin, bodies) for partition, bodies in routed.items())
     for turn in zip_longest(*pieces):  # a piece that overtook a failed one would have its retry dropped as a repeat
-        brokers.produce_all((topic, batch.partition, seal(batch)) for batch in turn if batch)
+        brokers.produce_all(
+            (topic, batch.partition, seal(batch, source.shard.store.partitions)) for batch in turn if batch
+        )
     move_on(source, end, malformed)
 
 

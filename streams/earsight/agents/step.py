@@ -100,7 +100,7 @@ def _fresh(pending: Commit, source: Source, records: Sequence[Record]) -> list[R
 
 
 def _bodies(pending: Commit, record: Record) -> list[memoryview]:
-    match unseal(record.value):
+    match unseal(record.value, pending.shard.store.partitions):
         case Forwarded(origin, bodies):
             reached = pending.fields("forwarded")
             expected = int(reached.get([origin])[0] or 0)

@@ -37,7 +37,9 @@ def finish_erasures(store: Store, shards: Sequence[Shard], *, wait: bool) -> Non
     if not any(shard.redis.exists(shard.key(ERASURES)) for shard in shards):
         return
     with Lease(store, ERASURES).taken(wait=wait) as won:
-        due = [(shard, *item) for shard in shards if won for item in shard.redis.hgetall(shard.key(ERASURES)).items()]
+        if not won:
+            return
+        due = [(s, field, person) for s in shards for field, person in s.redis.hgetall(s.key(ERASURES)).items()]
         for shard, field, person in due:
             if person:
                 erase_traces(store, msgspec.msgpack.decode(person, type=Person))

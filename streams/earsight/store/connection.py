@@ -15,7 +15,7 @@ from redis import exceptions
 from earsight.errors import BadInput, EarsightError, NewerFormat, Unavailable
 from earsight.names import fingerprint
 from earsight.settings import Settings
-from earsight.store.local_server import LocalServer, local_server
+from earsight.store.local_server import NO_RETRY, LocalServer, local_server
 
 STATE_FORMAT = 1
 RESTORING = "restoring"
@@ -54,7 +54,8 @@ def is_outage(error: BaseException) -> bool:
 
 def reason_of(error: BaseException) -> str:
     """Without the command that redis-py quotes, which may hold a person's name and data."""
-    return str(error).rpartition("caused error: ")[2]
+    reason = str(error).rpartition("caused error: ")[2]
+    return f"a slot is moving ({reason})" if isinstance(error, exceptions.AskError) else reason
 
 
 class Shard:
@@ -205,7 +206,7 @@ def open_store(settings: Settings, *, restoring: bool = False) -> Iterator[Store
             _refuse_unsafe(client, needs_disk=not settings.kafka)
         else:
             local = stack.enter_context(local_server(settings.data_dir))
-            client = stack.enter_context(redis.Redis(unix_socket_path=local.socket, retry=None, **_CLIENT_OPTIONS))
+            client = stack.enter_context(redis.Redis(unix_socket_path=local.socket, retry=NO_RETRY, **_CLIENT_OPTIONS))
         yield Store(settings, client, local, restoring=restoring)
         if not settings.redis and _log_is_bloated(client):
             rewrite_log(client)
@@ -238,7 +239,7 @@ def _log_is_bloated(server: Redis) -> bool:
 def _connect(url: str) -> Redis:
     url = url if "://" in url else f"redis://{url}"
     try:
-        client: Redis = redis.Redis.from_url(url, retry=None, **_CLIENT_OPTIONS)
+        client: Redis = redis.Redis.from_url(url, retry=NO_RETRY, **_CLIENT_OPTIONS)
     except ValueError as error:
         raise BadInput(f"--redis takes a redis://, rediss:// or unix:// URL: {error}") from error
     if not client.info("cluster").get("cluster_enabled"):

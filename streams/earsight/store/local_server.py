@@ -13,12 +13,15 @@ from pathlib import Path
 from typing import IO, NamedTuple
 
 import redis
+from redis.backoff import NoBackoff
+from redis.retry import Retry
 
 from earsight.errors import EarsightError
 from earsight.store import keeper
 from earsight.store.keeper import try_lock
 
 SOCKET, LOG = "redis.sock", "redis.log"
+NO_RETRY = Retry(NoBackoff(), 0)  # only the caller knows whether a command is safe to repeat
 _MAX_SOCKET_PATH_BYTES = 100
 _OLDEST_SERVER = 7  # Redis 6 silently opens a later append-only file as empty
 _CONFIGURATION = {
@@ -77,7 +80,7 @@ def server_program() -> str:
 
 def _join(home: Path, socket: Path) -> None:
     started = _start_keeper(home)
-    with redis.Redis(unix_socket_path=str(socket), retry=None, protocol=2) as client:
+    with redis.Redis(unix_socket_path=str(socket), retry=NO_RETRY, protocol=2) as client:
         while True:
             try:
                 client.exists("earsight")  # unlike PING, refused by every version until the data is loaded

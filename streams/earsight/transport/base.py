@@ -34,7 +34,7 @@ class Transport(ABC):
 
     def send(self, batch: Batch, *, wait: bool = True) -> Delivery:
         """When too much is in flight this blocks, or without `wait` raises `Unavailable` at once."""
-        record = seal(batch, self._run)
+        record = seal(batch, self.store.partitions, self._run)
         size = len(record) + _BYTES_PER_SEND
         with self._room:
             if not wait and self._in_flight_bytes + size > IN_FLIGHT_BYTES:

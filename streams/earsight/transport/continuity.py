@@ -81,7 +81,7 @@ def breaks(store: Store, brokers: "Brokers") -> Iterator[Break]:
             yield Break(said, settings, {place: standing.first for place, standing in standings.items()})
             continue
         if not public and found.partitions != int(store.setting(f"partitions:{topic}") or store.partitions):
-            yield Break(f"{topic} has more partitions than Earsight writes to. Nothing is lost.", settings, {})
+            yield Break(f"{topic} has more partitions than this namespace uses. Nothing is lost.", settings, {})
         for place, (position, first, end) in standings.items():
             where = f"{topic} partition {place[1]}"
             if position < first:
