@@ -3,28 +3,13 @@
 import { link, param } from "../shared/address.js";
 import { get } from "../shared/api.js";
 import { chart, column, upright } from "../shared/chart.js";
+import { choice, chosenOf, offsetOf, pager, searchBox } from "../shared/controls.js";
 import { h } from "../shared/dom.js";
 import { adviceBadge, estimate, methodName, modelCaveat, tracker } from "../shared/estimates.js";
 import { ago, count, fixed, percent, plural } from "../shared/format.js";
 import { kinds, live } from "../shared/live.js";
-import {
-  aside,
-  badge,
-  card,
-  choice,
-  chosenOf,
-  empty,
-  grid,
-  heading,
-  legend,
-  offsetOf,
-  pager,
-  prose,
-  searchBox,
-  table,
-  twoLines,
-  warning,
-} from "../shared/parts.js";
+import { aside, badge, card, empty, grid, heading, legend, prose, twoLines, warning } from "../shared/parts.js";
+import { table } from "../shared/table.js";
 
 const LIST_SIZE = 10;
 const ACTIVE_S = 60; // as in the order that the gateway calls "recent"

@@ -3,24 +3,13 @@
 import { link, param } from "../shared/address.js";
 import { get } from "../shared/api.js";
 import { chart, column, logAxis, plain } from "../shared/chart.js";
+import { choice, chosenOf } from "../shared/controls.js";
 import { h } from "../shared/dom.js";
 import { ago, plural, score, share } from "../shared/format.js";
 import { kinds, live } from "../shared/live.js";
-import {
-  aside,
-  card,
-  choice,
-  chosenOf,
-  empty,
-  grid,
-  heading,
-  legend,
-  prose,
-  table,
-  twoLines,
-  warning,
-} from "../shared/parts.js";
+import { aside, card, empty, grid, heading, legend, prose, twoLines, warning } from "../shared/parts.js";
 import { artistName, MEASURES, tasteBadge, TERTILES } from "../shared/scores.js";
+import { table } from "../shared/table.js";
 
 const LATEST_LISTENS = 10;
 const LABEL_CHARS = 30;

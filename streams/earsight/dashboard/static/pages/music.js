@@ -3,26 +3,13 @@
 import { link, param } from "../shared/address.js";
 import { get } from "../shared/api.js";
 import { chart, column, logAxis, upright } from "../shared/chart.js";
+import { offsetOf, pager, searchBox } from "../shared/controls.js";
 import { h } from "../shared/dom.js";
 import { capital, count, fixed, percent, plural, score } from "../shared/format.js";
 import { kinds, live } from "../shared/live.js";
-import {
-  aside,
-  bar,
-  card,
-  empty,
-  grid,
-  heading,
-  legend,
-  offsetOf,
-  pager,
-  prose,
-  searchBox,
-  table,
-  twoLines,
-  warning,
-} from "../shared/parts.js";
+import { aside, bar, card, empty, grid, heading, legend, prose, twoLines, warning } from "../shared/parts.js";
 import { artistName, MEASURES, RANKERS, tasteBadge, TERTILES } from "../shared/scores.js";
+import { table } from "../shared/table.js";
 
 const TOP_SIZE = 10;
 const LIST_SIZE = 15;

@@ -7,8 +7,9 @@ import { h } from "../shared/dom.js";
 import { methodName } from "../shared/estimates.js";
 import { ago, compact, count, fixed, percent, plural } from "../shared/format.js";
 import { kinds, live } from "../shared/live.js";
-import { aside, card, empty, figures, grid, heading, prose, table, twoLines } from "../shared/parts.js";
+import { aside, card, empty, figures, grid, heading, prose, twoLines } from "../shared/parts.js";
 import { RANKERS } from "../shared/scores.js";
+import { table } from "../shared/table.js";
 import { connect } from "./connect.js";
 
 const HISTORY_S = 120;

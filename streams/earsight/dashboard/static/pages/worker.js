@@ -3,27 +3,14 @@
 import { link, param, setParams } from "../shared/address.js";
 import { get } from "../shared/api.js";
 import { chart, column, plain } from "../shared/chart.js";
+import { choice, chosenOf, offsetOf, pager, stepButton } from "../shared/controls.js";
 import { h } from "../shared/dom.js";
 import { adviceBadge, estimate, modelCaveat, range, tracker } from "../shared/estimates.js";
 import { ago, count, percent, plural, seconds } from "../shared/format.js";
 import { about, live } from "../shared/live.js";
-import {
-  aside,
-  badge,
-  card,
-  choice,
-  chosenOf,
-  empty,
-  grid,
-  heading,
-  legend,
-  offsetOf,
-  pager,
-  stepButton,
-  table,
-  warning,
-} from "../shared/parts.js";
+import { aside, badge, card, empty, grid, heading, legend, warning } from "../shared/parts.js";
 import { fixationsUnder, gazeImage, hasAreas, scanpath } from "../shared/scanpath.js";
+import { table } from "../shared/table.js";
 
 const MOST_RECORDINGS = 1000;
 const TIMELINE_TASKS = 200;
