@@ -11,23 +11,21 @@ import re
 import resource
 import subprocess
 import time
-from collections import deque
-from collections.abc import AsyncIterator, Callable, Coroutine, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-import msgspec
 import numpy as np
 import psutil
 import pyarrow as pa
 import uvloop
-from websockets.frames import Frame, Opcode
 
+from benchmarks.live_clients import PATIENCE_S, Delays, Http, Message, Tracker, frame, open_loop, request_for, schedule
 from benchmarks.running import EARSIGHT, Result, earsight, same
-from earsight.gateway import gaze_stream, tokens
+from earsight.gateway import tokens
 from earsight.gateway.tokens import Role
 from earsight.gaze import queries as gaze
 from earsight.gaze.formats.native import GazeEvents
@@ -38,14 +36,13 @@ from earsight.music.tables import CountTable, NameTable
 from earsight.replay.applying import replay
 from earsight.settings import Settings
 from earsight.store.connection import Store, open_store
+from earsight.training.lease import Lease
 from earsight.training.scheduler import request_refit
 from earsight_models.gaze import simulate as crowds
 from earsight_models.music import simulate
 
 POPULATION = replace(simulate.LFM_1B, listens_per_listener=167, artists_per_listener=50)
-_MOST_CONNECTIONS = 1000
 _MESSAGES_PER_S = 4
-_PATIENCE_S = 60
 
 
 class Server(NamedTuple):
@@ -56,18 +53,6 @@ class Server(NamedTuple):
     def cpu_s(self) -> float:
         """The gateway's and its agents'; not Redis's or the trainer's."""
         return sum(self.process.cpu_times()[:2])
-
-
-@dataclass
-class Delays:
-    seconds: list[float] = field(default_factory=list)
-
-    def since(self, due: float) -> None:
-        self.seconds.append(time.perf_counter() - due)
-
-    def __str__(self) -> str:
-        median, p99 = 1000 * np.quantile(self.seconds, [0.5, 0.99])
-        return f"median {median:,.1f} ms, p99 {p99:,.1f} ms"
 
 
 def live_load(scratch: Path) -> Iterator[Result]:
@@ -117,8 +102,8 @@ def reads(
     admin, rng = tokens.create(server.store, Role.ADMIN)[0], np.random.default_rng(0)
     for route in ("score", "recommendations"):
         paths = [f"/api/v1/music/{route}?listener={i}" for i in rng.integers(listeners, size=int(rate * seconds))]
-        requests, delays, cpu_s = [_request(path, admin) for path in paths], Delays(), server.cpu_s()
-        uvloop.run(_Http(server.port).paced(requests, rate, delays))
+        requests, delays, cpu_s = [request_for(path, admin) for path in paths], Delays(), server.cpu_s()
+        uvloop.run(Http(server.port).paced(requests, rate, delays))
         cpu_ms = 1000 * (server.cpu_s() - cpu_s) / len(requests)
         yield Result(f"Read {route}, {listeners:,} listeners", f"{delays}; {cpu_ms:.1f} ms of CPU each")
 
@@ -138,19 +123,19 @@ def scrobbles(server: Server, rate: int = 2000, seconds: float = 20, listeners: 
             "additional_info": details,
         }
         body = {"listen_type": "single", "payload": [{"listened_at": began_s - i, "track_metadata": metadata}]}
-        return _request("/1/submit-listens", secrets[listener], json.dumps(body))
+        return request_for("/1/submit-listens", secrets[listener], json.dumps(body))
 
     requests = [scrobble(i % listeners, i, artist) for i, artist in enumerate(rng.zipf(1.2, total).tolist())]
-    answered, visible, http = Delays(), Delays(), _Http(server.port)
+    answered, visible, http = Delays(), Delays(), Http(server.port)
 
     async def probe(i: int, due: float) -> None:
         await http.ask(scrobble(listeners + i, i, i))
-        while b'"plays":1,' not in await http.ask(_request("/api/v1/music/score", secrets[listeners + i]), b"404"):
+        while b'"plays":1,' not in await http.ask(request_for("/api/v1/music/score", secrets[listeners + i]), b"404"):
             await asyncio.sleep(0.02)
         visible.since(due)
 
     async def load() -> None:
-        await asyncio.gather(http.paced(requests, rate, answered), _open_loop(probes, 10, probe))
+        await asyncio.gather(http.paced(requests, rate, answered), open_loop(probes, 10, probe))
 
     before, cpu_s = charts.totals(server.store).listens, server.cpu_s()
     uvloop.run(load())
@@ -165,18 +150,19 @@ def trackers(server: Server, count: int = 1000, seconds: int = 30, refit: bool =
     names, ticks = [f"live-{time.time():.0f}-{i}" for i in range(count)], seconds * _MESSAGES_PER_S
     scripts = [_script(name, i, ticks) for i, name in enumerate(names)]
     secrets = [tokens.create(server.store, Role.WORKER, name)[0] for name in names]
-    acknowledged, estimated = Delays(), Delays()
+    acknowledged, estimated, refitting = Delays(), Delays(), []
 
     async def load() -> None:
         sockets = [
-            await _Tracker.connect(server.port, name, secret, acknowledged, estimated)
+            await Tracker.connect(server.port, name, secret, acknowledged, estimated)
             for name, secret in zip(names, secrets, strict=True)
         ]
-        async for i, due in _schedule(count * ticks, count * _MESSAGES_PER_S):
+        async for i, due in schedule(count * ticks, count * _MESSAGES_PER_S):
             sockets[i % count].send(scripts[i % count][i // count], due)
             if refit and i % (count * _MESSAGES_PER_S) == 0:
                 request_refit(server.store, GAZE_MODEL)
-        async with asyncio.timeout(_PATIENCE_S):
+                refitting.append(server.store.common.redis.exists(Lease(server.store, GAZE_MODEL).key))
+        async with asyncio.timeout(PATIENCE_S):
             for socket in sockets:
                 await socket.finish()
 
@@ -184,65 +170,11 @@ def trackers(server: Server, count: int = 1000, seconds: int = 30, refit: bool =
     uvloop.run(load())
     share = (server.cpu_s() - cpu_s) / seconds
     same("the tasks stored", gaze.totals(server.store).tasks - before, len(estimated.seconds))
-    yield Result(f"{count:,} trackers at 90 Hz: from a task's end to its estimate", str(estimated))
+    yield Result(
+        f"{count:,} trackers at 90 Hz: from a task's end to its estimate",
+        f"{estimated}; refitting for {sum(refitting)} s of {seconds}",
+    )
     yield Result("  to a message's acknowledgement", f"{acknowledged}; {share:.0%} of a core")
-
-
-async def _schedule(count: int, rate: float) -> AsyncIterator[tuple[int, float]]:
-    began = time.perf_counter()
-    for i in range(count):
-        while (wait_s := began + i / rate - time.perf_counter()) > 0:
-            await asyncio.sleep(max(wait_s, 0.001))
-        yield i, began + i / rate
-
-
-async def _open_loop(count: int, rate: float, act: Callable[[int, float], Coroutine[None, None, None]]) -> None:
-    async with asyncio.timeout(count / rate + _PATIENCE_S), asyncio.TaskGroup() as group:
-        async for i, due in _schedule(count, rate):
-            group.create_task(act(i, due))
-
-
-def _request(path: str, secret: str, body: str = "") -> bytes:
-    head = f"{'POST' if body else 'GET'} {path} HTTP/1.1\r\nHost: localhost\r\nAuthorization: Token {secret}\r\n"
-    return f"{head}Content-Length: {len(body)}\r\n\r\n{body}".encode()
-
-
-class _Http:
-    """Keep-alive connections, opened as they are needed."""
-
-    def __init__(self, port: int) -> None:
-        self._port, self._room = port, asyncio.Semaphore(_MOST_CONNECTIONS)
-        self._idle: list[tuple[asyncio.StreamReader, asyncio.StreamWriter]] = []
-
-    async def ask(self, request: bytes, also_fine: bytes = b"") -> bytes:
-        async with self._room:
-            reader, writer = self._idle.pop() if self._idle else await asyncio.open_connection("127.0.0.1", self._port)
-            writer.write(request)
-            head = await reader.readuntil(b"\r\n\r\n")
-            body = await reader.readexactly(int(head.partition(b"content-length: ")[2].partition(b"\r")[0]))
-            self._idle.append((reader, writer))
-        if head[9:12] not in (b"200", also_fine):
-            raise RuntimeError(f"The gateway answered {body.decode()}")
-        return body
-
-    async def paced(self, requests: list[bytes], rate: float, delays: Delays) -> None:
-        async def ask(i: int, due: float) -> None:
-            await self.ask(requests[i])
-            delays.since(due)
-
-        await _open_loop(len(requests), rate, ask)
-        while self._idle:
-            self._idle.pop()[1].close()
-
-
-class _Message(NamedTuple):
-    frame: bytes
-    seq: int
-    ended_task: int | None
-
-
-def _frame(text: str) -> bytes:
-    return Frame(Opcode.TEXT, text.encode()).serialize(mask=True)
 
 
 @cache
@@ -259,7 +191,7 @@ def _recording() -> crowds.Recording:
     return next(iter(crowds.recordings(crowds.Crowd(workers=1, tasks_per_worker=100, failed_tracker_share=0))))
 
 
-def _script(worker: str, number: int, ticks: int) -> list[_Message]:
+def _script(worker: str, number: int, ticks: int) -> list[Message]:
     """A task ends with the message's last sample, so it is reported twice: provisional, and then final."""
     seqs, task, task_ticks, messages = itertools.count(), 0, (8 + number % 5) * _MESSAGES_PER_S, []
 
@@ -279,73 +211,5 @@ def _script(worker: str, number: int, ticks: int) -> list[_Message]:
             t_ms, ended, task = 1000 * (tick + 1) / _MESSAGES_PER_S, task, task + 1
             events.append(event("task_end", t_ms=t_ms, task=f"question-{ended:03}", answer="A", confidence=0.5))
             events.append(event("task_start", t_ms=t_ms, task=f"question-{task:03}"))
-        messages.append(_Message(_frame(f"[{','.join(events)}]"), seq, ended))
+        messages.append(Message(frame(f"[{','.join(events)}]"), seq, ended))
     return messages
-
-
-class _Tracker(asyncio.Protocol):
-    """As little of a WebSocket client as the gateway needs."""
-
-    def __init__(self, acknowledged: Delays, estimated: Delays) -> None:
-        self._acknowledged, self._estimated = acknowledged, estimated
-        self._seqs: deque[tuple[int, float]] = deque()
-        self._tasks: deque[tuple[int, float]] = deque()
-        self._unread, self._fault = b"", ""
-        self._upgraded, self._ready = asyncio.Event(), asyncio.Event()
-
-    @classmethod
-    async def connect(cls, port: int, worker: str, secret: str, *delays: Delays) -> "_Tracker":
-        _, tracker = await asyncio.get_running_loop().create_connection(lambda: cls(*delays), "127.0.0.1", port)
-        upgrade = "Connection: Upgrade\r\nUpgrade: websocket\r\nSec-WebSocket-Version: 13\r\nSec-WebSocket-Key: "
-        hello = {"type": "hello", "token": secret, "worker": worker, "recording": "r", "estimates": True}
-        async with asyncio.timeout(_PATIENCE_S):
-            tracker._wire.write(f"GET {gaze_stream.PATH} HTTP/1.1\r\nHost: x\r\n{upgrade}{'A' * 22}==\r\n\r\n".encode())
-            await tracker._upgraded.wait()
-            tracker._wire.write(_frame(json.dumps(hello)))
-            await tracker._ready.wait()
-        return tracker
-
-    def send(self, message: _Message, due: float) -> None:
-        if self._fault:
-            raise RuntimeError(f"The gateway answered {self._fault}")
-        self._wire.write(message.frame)
-        self._seqs.append((message.seq, due))
-        if message.ended_task is not None:
-            self._tasks.append((message.ended_task, due))
-
-    async def finish(self) -> None:
-        while self._seqs or self._tasks:
-            await asyncio.sleep(0.05)
-        self._wire.close()
-
-    def connection_made(self, transport: asyncio.Transport) -> None:
-        self._wire = transport
-
-    def data_received(self, data: bytes) -> None:
-        unread = self._unread + data
-        if not self._upgraded.is_set() and b"\r\n\r\n" in unread:
-            unread = unread.partition(b"\r\n\r\n")[2]
-            self._upgraded.set()
-        while self._upgraded.is_set() and len(unread) >= 4:
-            start, size = (2, unread[1]) if unread[1] < 126 else (4, int.from_bytes(unread[2:4]))
-            if len(unread) < start + size:
-                break
-            opcode, payload, unread = unread[0] & 15, unread[start : start + size], unread[start + size :]
-            if opcode == Opcode.PING:
-                self._wire.write(Frame(Opcode.PONG, payload).serialize(mask=True))
-            elif opcode == Opcode.TEXT:
-                self._heard(msgspec.json.decode(payload))
-        self._unread = unread
-
-    def _heard(self, message: dict) -> None:
-        match message["type"]:
-            case "ack":
-                while self._seqs and self._seqs[0][0] <= message["seq"]:
-                    self._acknowledged.since(self._seqs.popleft()[1])
-            case "estimate":
-                while self._tasks and self._tasks[0][0] <= message["index"]:
-                    self._estimated.since(self._tasks.popleft()[1])
-            case "ready":
-                self._ready.set()
-            case _:
-                self._fault = str(message)

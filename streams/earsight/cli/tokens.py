@@ -1,8 +1,10 @@
 """`earsight token create`, `list` and `revoke`."""
 
+from datetime import datetime
 from typing import Annotated
 
 import typer
+from msgspec.structs import replace
 
 from earsight.cli.context import command_group, store_of
 from earsight.cli.output import AsCsv, AsJson, note, show
@@ -33,7 +35,10 @@ def list_tokens(context: typer.Context, as_csv: AsCsv = False, as_json: AsJson =
     """The tokens, without their secrets."""
     from earsight.gateway import tokens
 
-    show(tokens.Token, tokens.listing(store_of(context)), as_csv, as_json)
+    rows = tokens.listing(store_of(context))
+    if not (as_csv or as_json):
+        rows = [replace(row, created_at=f"{datetime.fromtimestamp(row.created_at):%Y-%m-%d %H:%M}") for row in rows]
+    show(tokens.Token, rows, as_csv, as_json)
 
 
 @app.command()

@@ -9,6 +9,7 @@ import threading
 from collections.abc import Collection, Iterator
 
 import uvicorn
+from threadpoolctl import threadpool_limits
 
 from earsight.errors import EarsightError
 from earsight.gateway.addresses import url_of
@@ -80,6 +81,7 @@ def tune_process() -> None:
     with contextlib.suppress(ValueError, OSError):  # each tracker takes a descriptor, and 1,024 is a usual limit
         soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
         resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, _DESCRIPTORS)), hard))
+    threadpool_limits(1)  # the models' products are small here, and idle BLAS threads spin
     sys.setswitchinterval(0.001)  # a thread back from Redis waits this long for the interpreter, many times a commit
     gc.freeze()  # or each full collection would walk the libraries' objects, and hold up every request
     gc.set_threshold(20_000)
