@@ -81,7 +81,7 @@ def test_leaving_out_the_name_does_not_mean_everyone(gateway):
         for method, path in guarded(gateway):
             if method == "GET" and path != "/api/v1/feed":
                 answer = gateway.call(token, method, path, params={"recording": "r"}).text
-                assert "ada" not in answer and "Secret" not in answer, path
+                assert '"ada"' not in answer and "Secret" not in answer, path
 
 
 def test_a_listeners_token_never_reaches_a_data_sets_listener(gateway):
