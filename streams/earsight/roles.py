@@ -46,6 +46,7 @@ def trainer_process(settings: Settings, interval_s: float) -> Iterator[None]:
             ) as child:
                 while child.poll() is None and not stop.wait(0.2):
                     pass
+                child.kill()  # a fit may be deep in native code, and publishing is atomic
             if not stop.is_set():
                 log.warning("The trainer ended with status %d; starting it again.", child.returncode)
                 stop.wait(_RESTART_S)

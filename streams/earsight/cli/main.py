@@ -101,7 +101,8 @@ def main() -> None:
     logging.getLogger("earsight").setLevel(logging.INFO)
     if level := os.environ.get("EARSIGHT_LOG"):
         logging.basicConfig(format="%(asctime)s %(name)s %(message)s", level=level.upper(), force=True)
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # unwind as Ctrl-C does
+    for stop in (signal.SIGTERM, signal.SIGINT):  # a script's background job starts with SIGINT ignored
+        signal.signal(stop, signal.default_int_handler)
     try:
         app(_global_options_first(sys.argv[1:]), prog_name="earsight")
     except EarsightError as error:
@@ -110,7 +111,9 @@ def main() -> None:
     except Exception as error:
         if not type(error).__module__.startswith("redis"):
             raise
-        note(f"earsight: Redis failed: {str(error)[-300:]}")
+        from earsight.store.connection import reason_of
+
+        note(f"earsight: Redis failed: {reason_of(error)}")
         sys.exit(1)
 
 

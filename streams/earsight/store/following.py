@@ -25,7 +25,7 @@ class Following(Generic[_T]):
         with self._refreshing:
             began, processor_s = time.monotonic(), time.thread_time()
             value = self._refresh(self._value)
-            if value is not self._value:
+            if self._value is not None and value is not self._value:  # the first also pays for loading kernels
                 self._cost_s = time.thread_time() - processor_s
             self._value, self._checked_at = value, began
             return value
