@@ -18,6 +18,10 @@ PATIENCE_S = 60
 _MOST_CONNECTIONS = 1000
 
 
+class Refused(Exception):
+    """The gateway turned the load away."""
+
+
 @dataclass
 class Delays:
     seconds: list[float] = field(default_factory=list)
@@ -64,7 +68,7 @@ class Http:
             body = await reader.readexactly(int(head.partition(b"content-length: ")[2].partition(b"\r")[0]))
             self._idle.append((reader, writer))
         if head[9:12] not in (b"200", also_fine):
-            raise RuntimeError(f"The gateway answered {body.decode()}")
+            raise Refused(f"The gateway answered {body.decode()}")
         return body
 
     async def paced(self, requests: list[bytes], rate: float, delays: Delays) -> None:
@@ -111,7 +115,7 @@ class Tracker(asyncio.Protocol):
 
     def send(self, message: Message, due: float) -> None:
         if self._fault:
-            raise RuntimeError(f"The gateway answered {self._fault}")
+            raise Refused(f"The gateway answered {self._fault}")
         self._wire.write(message.frame)
         self._seqs.append((message.seq, due))
         if message.ended_task is not None:

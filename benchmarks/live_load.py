@@ -23,7 +23,18 @@ import psutil
 import pyarrow as pa
 import uvloop
 
-from benchmarks.live_clients import PATIENCE_S, Delays, Http, Message, Tracker, frame, open_loop, request_for, schedule
+from benchmarks.live_clients import (
+    PATIENCE_S,
+    Delays,
+    Http,
+    Message,
+    Refused,
+    Tracker,
+    frame,
+    open_loop,
+    request_for,
+    schedule,
+)
 from benchmarks.running import EARSIGHT, Result, earsight, same
 from earsight.gateway import tokens
 from earsight.gateway.tokens import Role
@@ -61,8 +72,11 @@ def live_load(scratch: Path) -> Iterator[Result]:
     with serving(scratch / "live") as server:
         yield from reads(server)
         yield from scrobbles(server)
-        for count in (1000, 2000):
-            yield from trackers(server, count)
+        yield from trackers(server, 1000)
+        try:
+            yield from trackers(server, 2000)
+        except (Refused, TimeoutError) as error:
+            yield Result("2,000 trackers at 90 Hz", f"not sustained: {error!r}")
 
 
 def populate(data_dir: Path, population: simulate.Population = POPULATION) -> None:
