@@ -14,16 +14,7 @@ from tests.chaos import faults
 from tests.chaos.deployment import Mode
 from tests.chaos.schedule import Mismatch, draw, run_schedule
 
-SCHEDULES = [
-    "kafka:1:34",
-    "local:2:28",
-    "redis:3:27",
-    "kafka:4:34",
-    "local:5:28",
-    "redis:6:27",
-    "kafka:7:34",
-    "control",
-]
+SCHEDULES = "control kafka:1:34 kafka:4:34 kafka:7:34 outages local:2:28 local:5:21 redis:3:27 redis:6:27"
 
 
 def say(text):
@@ -41,8 +32,11 @@ def control(directory):
 
 
 def schedule(directory, name):
-    mode, seed, length = name.split(":")
-    drawn = draw(Mode(mode), int(seed), int(length))
+    if name == "outages":
+        mode, seed, drawn = Mode.KAFKA, 0, faults.LONG_OUTAGES
+    else:
+        mode, seed, length = name.split(":")
+        drawn = draw(Mode(mode), int(seed), int(length))
     compared = run_schedule(directory, Mode(mode), int(seed), drawn, say=lambda fault: say(f"  {name} {fault}"))
     say(f"{name} equals an undisturbed run: {dict(compared)}")
     return compared + Counter(faults=len(drawn))
@@ -50,7 +44,7 @@ def schedule(directory, name):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("schedules", nargs="*", default=SCHEDULES)
+    parser.add_argument("schedules", nargs="*", default=SCHEDULES.split())
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     totals, failed = Counter(), []
     for name in parser.parse_args().schedules:

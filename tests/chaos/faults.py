@@ -2,6 +2,7 @@
 
 import os
 import signal
+import time
 from contextlib import closing, suppress
 
 import msgspec
@@ -15,6 +16,7 @@ from tests.chaos.outcome import records_of
 from tests.chaos.proxy import Trap
 
 _MOST_WORKERS = 3
+_PAST_KAFKAS_TIMEOUTS_S, _PAST_REDIS_TIMEOUTS_S = 50, 35
 
 
 def kill_worker(run):
@@ -87,6 +89,21 @@ def restart_kafka(run):
     kafka = run.deployment.kafka
     run.chance.choice([kafka.kill, kafka.stop])()
     kafka.start()
+
+
+def kafka_down_past_the_timeouts(run):
+    run.deployment.kafka.kill()
+    time.sleep(_PAST_KAFKAS_TIMEOUTS_S)
+    run.deployment.kafka.start()
+
+
+def kafka_hangs_past_the_timeouts(run):
+    _hang(run.deployment.kafka.process, _PAST_KAFKAS_TIMEOUTS_S)
+
+
+def redis_hangs_past_the_timeouts(run):
+    """It then applies the commits that their agents have given up on."""
+    _hang(run.deployment.redis.process, _PAST_REDIS_TIMEOUTS_S)
 
 
 def kill_redis(run):
@@ -170,6 +187,12 @@ def malformed_records(run):
         run.malformed_events += len(junk)
 
 
+def _hang(process, seconds):
+    process.send_signal(signal.SIGSTOP)
+    time.sleep(seconds)
+    process.send_signal(signal.SIGCONT)
+
+
 def _spring(run, trap):
     run.deployment.proxy.traps.append(trap)
     assert trap.sprung.wait(PATIENCE_S), "no commit came"
@@ -185,6 +208,7 @@ def _interrupt(run, process, for_good=False):
             del deployment.roles[process.name]
 
 
+LONG_OUTAGES = [kafka_down_past_the_timeouts, kafka_hangs_past_the_timeouts, redis_hangs_past_the_timeouts]
 _EVERYWHERE = [
     kill_gateway,
     interrupt_gateway,

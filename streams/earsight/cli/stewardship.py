@@ -18,14 +18,28 @@ Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")]
 File = Annotated[Path, typer.Argument(metavar="FILE", show_default=False)]
 
 
-def forget(context: typer.Context, listener: Listener = None, worker: Worker = None, yes: Yes = False) -> None:
+def forget(
+    context: typer.Context,
+    listener: Listener = None,
+    worker: Worker = None,
+    yes: Yes = False,
+    left_kafka: Annotated[
+        bool, typer.Option("--left-kafka", help="This namespace will never read Kafka again.")
+    ] = False,
+) -> None:
     """Erase a person from the state, totals, dead letters, tokens and models."""
     name, settings = _one_of(listener, worker), settings_of(context)
     _confirm(f"Erase {name} from namespace {settings.namespace}? This cannot be undone.", yes)
     from earsight.stewardship import erasure
     from earsight.training.scheduler import refit
+    from earsight.transport.continuity import was_fed_by_kafka
 
     store = store_of(context)
+    if not (settings.kafka or left_kafka) and was_fed_by_kafka(store):
+        raise BadInput(
+            f"Namespace {settings.namespace} reads from Kafka, and a refill would bring {name} back. "
+            "Give --kafka, or --left-kafka if it never will again."
+        )
     job = (erasure.forget_listener if listener else erasure.forget_worker)(store, name)
     print(printable(f"Erased {name}."), flush=True)
     if settings.kafka:
@@ -42,6 +56,7 @@ def export(
     context: typer.Context,
     listener: Listener = None,
     worker: Worker = None,
+    plays: Annotated[bool, typer.Option("--plays", help="A listener's plays by artist, instead of listens.")] = False,
     output: Annotated[
         Path | None, typer.Option("--output", "-o", metavar="FILE", help="Write this private file instead of printing.")
     ] = None,
@@ -52,7 +67,9 @@ def export(
     from earsight.stewardship.archive import private_file
 
     store = store_of(context)
-    lines = (export.listen_lines if listener else export.recording_lines)(store, name)
+    lines = (export.recording_lines if worker else export.play_lines if plays else export.listen_lines)(store, name)
+    if listener and not plays and (untimed := export.untimed_plays(store, name)):
+        note(f"{untimed:,} plays came from a table of counts and have no times. --plays exports those too.")
     (context.with_resource(private_file(output)) if output else sys.stdout.buffer).writelines(lines)
 
 

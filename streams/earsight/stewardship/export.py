@@ -7,6 +7,8 @@ import msgspec
 from earsight.errors import NotFound
 from earsight.music import listeners, listens
 from earsight.music.events import Listen
+from earsight.music.keys import listener_name
+from earsight.music.state import catalogue, profiles
 from earsight.store.connection import Store
 
 
@@ -14,6 +16,20 @@ def listen_lines(store: Store, name: str) -> Iterator[bytes]:
     """ListenBrainz's format, oldest first. Plays from a table of counts have no times, and so are not among them."""
     key = listeners.find(store, name)
     return (_line(_as_listenbrainz(listen)) for listen in listens.spelt_out(store, key, listens.plays_of(store, key)))
+
+
+def play_lines(store: Store, name: str) -> Iterator[bytes]:
+    key = listeners.find(store, name)
+    artists, plays = profiles.read(store, [key]).table.T
+    return (
+        _line({"listener": listener_name(key), **msgspec.structs.asdict(label), "plays": count})
+        for label, count in zip(catalogue.labels(store, artists), plays.tolist(), strict=True)
+    )
+
+
+def untimed_plays(store: Store, name: str) -> int:
+    key = listeners.find(store, name)
+    return int(profiles.read(store, [key]).table[:, 1].sum()) - len(listens.plays_of(store, key))
 
 
 def recording_lines(store: Store, worker: str) -> Iterator[bytes]:

@@ -5,10 +5,9 @@ import threading
 import time
 from collections.abc import Callable, Container, Iterable, Iterator
 from contextlib import contextmanager
-from functools import cached_property
 from typing import Any
 
-from kafka import KafkaAdminClient, KafkaProducer, TopicPartition
+from kafka import KafkaAdminClient, TopicPartition
 from kafka.admin import OffsetSpec
 from kafka.errors import KafkaError, RetriableError, TopicAlreadyExistsError, UnknownTopicOrPartitionError
 
@@ -17,11 +16,11 @@ from earsight.store.connection import Store
 from earsight.store.progress import Source
 from earsight.transport import continuity
 from earsight.transport.continuity import Identity, Standing
+from earsight.transport.producer import Producer
 from earsight.transport.security import KafkaSecurity
-from earsight.transport.topics import MAX_RECORD_BYTES, PUBLIC, Topics
+from earsight.transport.topics import PUBLIC, Topics
 
 _REQUEST_TIMEOUT_MS = 10_000
-_DELIVERY_TIMEOUT_MS = 45_000
 _DELETED_AFTER_S = 3.0
 
 Place = tuple[str, int]
@@ -49,10 +48,16 @@ class Brokers:
             "bootstrap_timeout_ms": _REQUEST_TIMEOUT_MS,
             "reconnect_backoff_max_ms": 1000,
         }
+        self.producer = Producer(self._options, self._unavailable)
         self._asking = threading.RLock()
         self._identities: dict[str, Identity] = {}
-        with self._outages():
+        try:
             self._admin = KafkaAdminClient(**self._options)
+        except KafkaError as error:  # the client reports a refused login as a timeout
+            raise Unavailable(
+                f"Cannot connect to Kafka at {','.join(self.servers)}. It is down, or the address, the TLS settings "
+                "or the password (EARSIGHT_KAFKA_*) is wrong."
+            ) from error
         try:
             self._create_topics(again=not verify)
             if verify:
@@ -62,38 +67,18 @@ class Brokers:
             raise
 
     def close(self) -> None:
-        if "_producer" in vars(self):
-            self._producer.close(timeout=0)  # nothing that is still waiting was acknowledged
+        self.producer.close()
         self._admin.close()
-
-    def produce(
-        self,
-        topic: str,
-        partition: int,
-        value: bytes,
-        stored: Callable[[int], None],
-        failed: Callable[[Exception], None],
-    ) -> None:
-        """Calls back, from another thread, with the record's offset or with the failure."""
-        try:
-            sent = self._producer.send(topic, value, partition=partition)
-        except KafkaError as error:
-            failed(self._unavailable(error))
-        else:
-            sent.add_callback(lambda record: stored(record.offset))
-            sent.add_errback(lambda error: failed(self._unavailable(error)))
 
     def produce_all(self, records: Iterable[tuple[str, int | str, bytes]]) -> None:
         """Send (topic, partition or key, value) records and wait until all are durable."""
-        with self._outages():
-            sent = [
-                self._producer.send(topic, value, partition=to)
-                if isinstance(to, int)
-                else self._producer.send(topic, value, key=to.encode())
-                for topic, to, value in records
-            ]
-            for future in sent:
-                future.get()
+        sent = []
+        for record in records:
+            sent.append(offset := self.producer.send(*record))
+            if offset.done():
+                offset.result()  # or each of the rest would wait its turn to fail
+        for offset in sent:
+            offset.result()
 
     def verify(self) -> None:
         """Stop unless the topics are the ones that Redis's offsets refer to."""
@@ -192,21 +177,6 @@ class Brokers:
         shard = self._store.shards(pipeline)[partition % self._store.partitions]
         return Source(
             f"{topic}:{partition}", pipeline, shard, lasting=True, public=topic == self.topics.public(pipeline)
-        )
-
-    @cached_property
-    def _producer(self) -> Any:
-        return KafkaProducer(
-            **self._options,
-            acks="all",
-            enable_idempotence=True,  # keeps the order through retries
-            max_request_size=MAX_RECORD_BYTES,
-            batch_size=2**18,
-            linger_ms=2,
-            max_block_ms=_REQUEST_TIMEOUT_MS,
-            delivery_timeout_ms=_DELIVERY_TIMEOUT_MS,
-            allow_auto_create_topics=False,
-            metrics_enabled=False,
         )
 
     def _create_topics(self, *, again: bool) -> None:

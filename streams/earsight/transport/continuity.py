@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from earsight.errors import EarsightError
 from earsight.store.commit import commit
 from earsight.store.connection import Store
+from earsight.transport.topics import Topics
 
 if TYPE_CHECKING:
     from earsight.transport.brokers import Brokers, Place
@@ -59,6 +60,10 @@ def require_same(store: Store, topic: str, found: Identity, *, public: bool) -> 
         raise recreated(topic)
     if not public and (held := int(store.claim(f"partitions:{topic}", str(store.partitions)))) != found.partitions:
         raise EarsightError(f"Topic {topic} was repartitioned from {held} to {found.partitions}. {_WAY_FORWARD}")
+
+
+def was_fed_by_kafka(store: Store) -> bool:
+    return any(store.setting(f"topic:{topic}") for topic in Topics(store.settings.namespace).consumed())
 
 
 def recreated(topic: str) -> EarsightError:

@@ -2,6 +2,7 @@
 
 import logging
 import time
+from concurrent.futures import Future
 from typing import TYPE_CHECKING
 
 from earsight.agents.pipeline import Pipelines
@@ -44,11 +45,14 @@ class KafkaTransport(Transport):
     def _deliver(self, batch: Batch, record: bytes, delivery: Delivery) -> None:
         topic = self._brokers.topics.batches(batch.pipeline)
 
-        def stored(offset: int) -> None:
-            self._ends[topic, batch.partition] = offset + 1
-            delivery.set_result([])
+        def landed(offset: Future[int]) -> None:
+            if error := offset.exception():
+                delivery.set_exception(error)
+            else:
+                self._ends[topic, batch.partition] = offset.result() + 1
+                delivery.set_result([])
 
-        self._brokers.produce(topic, batch.partition, record, stored, delivery.set_exception)
+        self._brokers.producer.send(topic, batch.partition, record).add_done_callback(landed)
 
     def _await_agents(self) -> None:
         least, moved_at, checked_at = None, time.monotonic(), time.monotonic()

@@ -5,6 +5,7 @@ from earsight.music.events import Listen
 from earsight.music.keys import listener_key
 from earsight.stewardship.export import recording_lines
 from earsight.store.connection import open_store
+from tests.streams.music import sending
 from tests.streams.stewardship import people
 from tests.streams.stewardship.people import ZELDA
 
@@ -21,6 +22,13 @@ def test_replay_reads_exported_listens_back(cli, store, tmp_path):
         *same, odd = listens.spelt_out(copy, key, listens.plays_of(copy, key))
     assert same == sent[:-1]
     assert odd.artist == 'Björk "x"'
+
+
+def test_plays_without_times_are_exported_too(cli, store):
+    sending.replay(store, sending.count_table([("2", "7", 5), ("3", "7", 1)]))
+    assert "5 plays came from a table" in cli("export", "--listener", "2").stderr
+    exported = json.loads(cli("export", "--listener", "2", "--plays").stdout)
+    assert exported == {"listener": "2", "artist_id": "7", "artist": None, "plays": 5}
 
 
 def test_a_workers_export_has_their_tasks_and_nobody_elses(store):

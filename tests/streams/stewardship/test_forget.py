@@ -103,6 +103,16 @@ def test_an_erasure_holds_after_a_refill_of_an_empty_redis(settings, kafka):
         assert registry.versions(store) == []
 
 
+def test_an_erasure_that_would_bypass_kafka_is_refused(cli, store, kafka):
+    people.send(store, people.zeldas_listens())
+    with open_store(replace(store.settings, kafka=kafka)) as fed:
+        Brokers(fed).close()
+    assert "Give --kafka" in cli("forget", "--listener", ZELDA, "--yes", check=False).stderr
+    assert listeners.count(store) == 1
+    cli("forget", "--listener", ZELDA, "--yes", "--left-kafka")
+    assert listeners.count(store) == 0
+
+
 def test_what_a_killed_command_left_undone_is_finished(store, monkeypatch):
     people.send(store, people.zeldas_listens())
     dead_letter(store, ZELDA)

@@ -78,7 +78,7 @@ def test_kafka_with_sasl_and_tls(settings, certificate, tmp_path, monkeypatch):
                 brokers.produce_all([(advice := brokers.topics.named("advice"), 0, b"{}")])
                 assert brokers.may_hold_records((advice, 0), 0, 1)
             monkeypatch.setenv("EARSIGHT_KAFKA_PASSWORD", "wrong")
-            with pytest.raises(EarsightError, match=r"(?i)authentication"):
+            with pytest.raises(EarsightError, match="password"):
                 Brokers(store)
     finally:
         broker.kill()
