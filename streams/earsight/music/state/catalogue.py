@@ -2,17 +2,20 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 import msgspec
 import numpy as np
+from numpy.typing import NDArray
 
 from earsight.music import keys
 from earsight.music.batches import PIPELINE, name_bucket
 from earsight.names import tidy
-from earsight.packing import pack, unpack
+from earsight.packing import narrowed, pack, unpack
 from earsight.store.commit import Commit
 from earsight.store.connection import Store
 from earsight_models.kernel import Ints
+from earsight_models.music.counts import starts_of
 
 REVISIONS = "name_revisions"  # the shard's counter
 
@@ -23,12 +26,26 @@ class ArtistLabel(msgspec.Struct, frozen=True):
 
 
 class _Keys(msgspec.Struct):
-    ids: Ints
+    ids: NDArray[Any]  # ascending
     name_keys: Ints
 
 
 class _Bucket(_Keys):
-    names: list[str]
+    """The names are one string, so that looking up a few does not decode them all."""
+
+    starts: NDArray[Any]
+    text: str
+
+    @classmethod
+    def of(cls, names: dict[int, str]) -> "_Bucket":
+        ids, texts = zip(*sorted(names.items()), strict=True)
+        starts = narrowed(starts_of([len(text) for text in texts]))
+        return cls(narrowed(np.array(ids)), np.array([keys.name_key(text) for text in texts]), starts, "".join(texts))
+
+    def names(self, wanted: list[int] | None = None) -> dict[int, str]:
+        at = np.arange(len(self.ids)) if wanted is None else self.ids.searchsorted(wanted).clip(max=len(self.ids) - 1)
+        found = zip(self.ids[at].tolist(), self.starts[at].tolist(), self.starts[at + 1].tolist(), strict=True)
+        return {artist: self.text[first:end] for artist, first, end in found}
 
 
 def add_names(commit: Commit, names: dict[int, str]) -> None:
@@ -37,11 +54,9 @@ def add_names(commit: Commit, names: dict[int, str]) -> None:
         buckets[str(name_bucket(artist))][artist] = tidy(name)
     fields = commit.fields("names")
     for (field, added), stored in zip(buckets.items(), fields.get(list(buckets)), strict=True):
-        held = _names_in(stored)
+        held = unpack(stored, _Bucket).names() if stored else {}
         if not added.items() <= held.items():
-            held |= added
-            name_keys = np.array([keys.name_key(name) for name in held.values()])
-            fields.put({field: pack(_Bucket(np.array(list(held)), name_keys, list(held.values())))})
+            fields.put({field: pack(_Bucket.of(held | added))})
             commit.count(REVISIONS)
 
 
@@ -71,26 +86,20 @@ def ids_by_name(store: Store) -> tuple[Ints, Ints]:
     ids, name_keys = np.concatenate([b.ids for b in buckets]), np.concatenate([b.name_keys for b in buckets])
     order = np.argsort(ids)
     distinct, first = np.unique(name_keys[order], return_index=True)
-    return distinct, ids[order][first]
-
-
-def _names_in(stored: bytes | None) -> dict[int, str]:
-    if not stored:
-        return {}
-    bucket = unpack(stored, _Bucket)
-    return dict(zip(bucket.ids.tolist(), bucket.names, strict=True))
+    return distinct, ids[order][first].astype(np.int64)
 
 
 def _read_names(store: Store, artists: set[int]) -> dict[int, str]:
-    by_partition: defaultdict[int, set[int]] = defaultdict(set)
-    for bucket in map(name_bucket, artists):
-        by_partition[bucket % store.partitions].add(bucket)
+    """Those of the artists that have one, and perhaps some of their neighbours'."""
+    by_partition: defaultdict[int, dict[int, list[int]]] = defaultdict(dict)
+    for artist in artists:
+        bucket = name_bucket(artist)
+        by_partition[bucket % store.partitions].setdefault(bucket, []).append(artist)
     names: dict[int, str] = {}
     for partition, buckets in by_partition.items():
         shard = store.shards(PIPELINE)[partition]
-        for stored in shard.redis.hmget(shard.key("names"), list(buckets)):
-            held = _names_in(stored)
-            names |= {artist: held[artist] for artist in held.keys() & artists}
+        for wanted, stored in zip(buckets.values(), shard.redis.hmget(shard.key("names"), list(buckets)), strict=True):
+            names |= unpack(stored, _Bucket).names(wanted) if stored else {}
     return names
 
 
