@@ -20,6 +20,7 @@ _ROWS_SHOWN = 6
 def demo(
     context: typer.Context,
     live: Annotated[bool, typer.Option("--live", help="Keep the simulators running behind the dashboard.")] = False,
+    port: roles.Port = roles.DEFAULT_PORT,
 ) -> None:
     """Run simulated listens and gaze through the whole system, in a namespace of their own."""
     from earsight.demo import past
@@ -40,7 +41,7 @@ def demo(
         from earsight.demo.present import simulating
 
         with simulating(store):
-            roles.serve(context)
+            roles.serve(context, port)
         return
     _show_music(store)
     _show_gaze(store)
