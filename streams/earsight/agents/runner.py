@@ -1,6 +1,7 @@
 """Runs a Faust app on a thread of its own, with a lane for each source and a thread for upkeep."""
 
 import asyncio
+import ctypes
 import logging
 import os
 import threading
@@ -20,6 +21,7 @@ from earsight.store.connection import Shard, Store, is_outage
 from earsight.store.progress import Source
 
 _UPKEEP_S = 1.0
+_TRIM_ROUNDS = 30
 _STOP_TIMEOUT_S = 10.0
 _T = TypeVar("_T")
 
@@ -134,12 +136,21 @@ class Agents(ABC):
             self._loop.run_until_complete(_cancel(asyncio.all_tasks(self._loop)))
 
     def _run_upkeep(self) -> None:
+        rounds = 0
         while not self._stopping.wait(_UPKEEP_S):
+            if (rounds := rounds + 1) % _TRIM_ROUNDS == 0:
+                _return_freed_memory()
             try:
                 self._store.patiently(self._upkeep, self._stopping)
             except Exception as error:
                 if not is_outage(error):
                     self._fail(error)
+
+
+def _return_freed_memory() -> None:
+    """glibc keeps what each thread has freed, such as an earlier model, so a process would seem to leak."""
+    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+        trim(0)
 
 
 async def _cancel(tasks: Iterable["asyncio.Future[Any]"]) -> None:

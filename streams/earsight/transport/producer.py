@@ -73,3 +73,4 @@ class Producer:
             client._sender.force_close()  # `close` gives up before this if any record is waiting
             with contextlib.suppress(KafkaError):
                 client.close(timeout=0)
+            client._closed = True  # or its finaliser would try again, and print the same failure
