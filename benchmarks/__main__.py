@@ -84,6 +84,18 @@ def commands(scratch: Path) -> Iterator[Result]:
     return command_speed(scratch)
 
 
+def formats(scratch: Path) -> Iterator[Result]:
+    from benchmarks.formats import format_speed
+
+    return format_speed(scratch)
+
+
+def dashboard(scratch: Path) -> Iterator[Result]:
+    from benchmarks.dashboard import page_loads
+
+    return page_loads(scratch / "dashboard")
+
+
 def growth(scratch: Path) -> Iterator[Result]:
     """Up to 200 million listens: it needs 12 GB of disk."""
     from benchmarks.replay import growth
@@ -92,7 +104,7 @@ def growth(scratch: Path) -> Iterator[Result]:
 
 
 JOBS: dict[str, Callable[[Path], Iterator[Result]]] = {
-    job.__name__: job for job in (replay, scores, svd, fixations, svr, cnn, live, commands, growth)
+    job.__name__: job for job in (replay, scores, svd, fixations, svr, cnn, live, commands, formats, dashboard, growth)
 }
 
 if unknown := set(sys.argv[1:]) - JOBS.keys():
