@@ -96,5 +96,5 @@ def _cell(value: Any) -> str:
     if isinstance(value, int):
         return f"{value:,}"
     if isinstance(value, float):
-        return format(value, ",.0f" if abs(value) >= 100 else ".3f" if abs(value) >= 0.01 or not value else ".1e")
+        return format(value, ",.0f" if abs(value) >= 100 else ".3f" if abs(value) >= 0.01 or not value else ".2g")
     return printable(", ".join(map(str, value)) if isinstance(value, list | tuple) else str(value))
