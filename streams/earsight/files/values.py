@@ -14,6 +14,7 @@ Floats = NDArray[np.float64]
 
 _NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
 _PLAIN_ID = r"^(0|[1-9]\d{0,17})$"
+_GROUPED_PIXELS = r"^(-?(\d{1,3}|[1-9]\d?[.,]\d{3})|\D*)$"
 _YES = ("1", "1.0", "true", "t", "yes", "y", "valid", "correct")
 _NO = ("0", "0.0", "false", "f", "no", "n", "invalid", "incorrect", "wrong")
 _GROUP_MARKS = r"[\s'\x{2019}\x{a0}\x{202f}\x{2009}]"
@@ -56,6 +57,29 @@ def numbers(column: pa.ChunkedArray, *, whole: bool = False) -> Floats:
             bare = pc.replace_substring(bare, mark, "")
     bare = pc.replace_substring(bare, ",", ".")
     return _finite(pc.if_else(pc.match_substring_regex(bare, _NUMBER), bare, pa.scalar(None, pa.string())))
+
+
+def pixels(column: pa.ChunkedArray, *, whole: bool = False) -> Floats:
+    """As `numbers`, but `1,033` and `1.033` are 1033 where the column has no other kind of fraction.
+
+    Unless the pixels are known to be `whole`, that takes a plain number such as `987` beside them.
+    """
+    values = numbers(column)
+    if not pa.types.is_string(column.type) or not ((np.abs(values) >= 1) & (np.abs(values) < 10)).any():
+        return values
+    written = text(column)
+    if _all_match(written, _GROUPED_PIXELS) and (whole or _any_match(written, r"^-?\d{3}$")):
+        return numbers(pc.replace_substring_regex(written, "[.,]", ""))
+    return values
+
+
+def ticks(column: pa.ChunkedArray, *, whole: bool = False) -> Floats:
+    """As `numbers`, for a clock: after `984`, `1,001` is a thousand and one, since time does not run back."""
+    likelier = numbers(column, whole=whole)
+    if not (steps_back := (np.diff(likelier) < 0).sum()):
+        return likelier
+    other = numbers(column, whole=not whole)
+    return other if (np.diff(other) < 0).sum() < steps_back else likelier
 
 
 def flags(column: pa.ChunkedArray) -> Floats:

@@ -11,7 +11,7 @@ from earsight.files.options import ReadOptions
 from earsight.files.probe import Probe, Table
 from earsight.files.sources import Source
 from earsight.files.times import instants
-from earsight.files.values import flags, numbers, text
+from earsight.files.values import flags, numbers, pixels, text, ticks
 from earsight.gaze.formats.eyes import Floats, gaze, in_pixels, point
 from earsight.gaze.formats.recordings import Trace
 from earsight.gaze.formats.trace import Origin, Stretch, by_recording, by_task, required_screen
@@ -82,23 +82,24 @@ def time_unit(probe: Probe, found: Table, first: pa.Table) -> str | None:
     for unit, words in _UNIT_WORDS.items():
         if heading != "ts" and re.fullmatch(rf".*(?:^t|^ts|time|stamp|elapsed)(?:{words})", heading):
             return unit
-    steps = np.concatenate([np.diff(np.unique(numbers(column))) for column in times])
+    steps = np.concatenate([np.diff(np.unique(ticks(column))) for column in times])
     step = np.median(steps[steps > 0]) if (steps > 0).any() else 1
     unit = next(unit for unit, below in _STEP_BELOW.items() if step < below)
     probe.remarks.append(f"times taken to be in {unit}")
     return unit
 
 
-def milliseconds(source: Source, column: pa.ChunkedArray, unit: str | None) -> Floats:
+def milliseconds(source: Source, column: pa.ChunkedArray, unit: str | None, *, whole: bool = False) -> Floats:
     """Rounded to the microsecond, so that the same instant in any unit is the same number."""
-    return np.round(numbers(column) * MS_PER_UNIT[unit] if unit else instants(source, column).seconds * 1e3, 3)
+    t_ms = ticks(column, whole=whole) * MS_PER_UNIT[unit] if unit else instants(source, column).seconds * 1e3
+    return np.round(t_ms, 3)
 
 
-def eye(rows: pa.Table, prefix: str, valid: Floats | None = None) -> Floats:
+def eye(rows: pa.Table, prefix: str, valid: Floats | None = None, *, whole: bool = False) -> Floats:
     """The point in the columns `prefix` x and y, which is lost throughout if the table has none."""
     x, y = (
-        numbers(rows[prefix + axis]) if prefix + axis in rows.column_names else np.full(rows.num_rows, np.nan)
-        for axis in "xy"
+        pixels(rows[role], whole=whole) if role in rows.column_names else np.full(rows.num_rows, np.nan)
+        for role in (f"{prefix}x", f"{prefix}y")
     )
     return point(x, y, 1 if valid is None else valid)
 

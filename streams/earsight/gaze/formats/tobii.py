@@ -60,7 +60,8 @@ def pro_lab(options: ReadOptions, probe: Probe) -> Trace | None:
         for block in found.rows(source):
             block = keep(source, block.drop_columns(not_pixels), _is_sample(block), "mouse or event row")
             for worker, recording, rows in by_recording(block):
-                samples = np.vstack([milliseconds(source, rows["time"], unit), _pro_lab_gaze(rows)])
+                t_ms = milliseconds(source, rows["time"], unit, whole=unit != "s")
+                samples = np.vstack([t_ms, _pro_lab_gaze(rows)])
                 tasks = text(rows["task"]).fill_null("") if "task" in found else None
                 tasks = tasks and pc.if_else(pc.equal(tasks, _CALIBRATION), "", tasks)
                 yield from by_task(Origin(worker, recording, screen=_resolution(rows)), samples, tasks)
@@ -106,7 +107,8 @@ def _pro_lab_gaze(rows: pa.Table) -> Floats:
         return numbers(pc.not_equal(pc.utf8_lower(text(rows[f"{side}_valid"])), "invalid"))
 
     left, right = valid("left"), valid("right")
-    return gaze(eye(rows, "left_", left), eye(rows, "right_", right), eye(rows, "", left + right))
+    seen = {"left_": left, "right_": right, "": left + right}
+    return gaze(*(eye(rows, prefix, validity, whole=True) for prefix, validity in seen.items()))
 
 
 def _resolution(rows: pa.Table) -> Screen | None:

@@ -64,6 +64,27 @@ def test_pro_lab_gives_the_same_gaze_in_any_unit_and_locale(samples_of, tmp_path
         assert Replayed(written(tmp_path / "export", as_csv(table, ";"))).events == original.events
 
 
+@pytest.mark.parametrize("mark", ",.")
+@pytest.mark.parametrize(
+    ("header", "rows"),
+    [
+        (("Recording timestamp [ms]", "Gaze point X", "Gaze point Y"), [(1001, 1033, 1000), (1018, 1040, 1000)]),
+        (("Recording timestamp [ms]", "Gaze point X", "Gaze point Y"), [(984, 987, 5), (1001, -1033, 1000)]),
+        (("time", "x", "y"), [(967, 987, 5), (984, 1033, 999), (1001, -1200, 1000)]),
+    ],
+)
+def test_thousands_separators_in_pixels_and_times_are_not_decimals(tmp_path, mark, header, rows):
+    grouped = [[f"{value:,}".replace(",", mark) for value in row] for row in rows]
+    assert Replayed(written(tmp_path / "export", as_tsv([header, *grouped]))).samples == rows
+
+
+@pytest.mark.parametrize("mark", ",.")
+def test_three_decimals_stay_decimals(tmp_path, mark):
+    rows = [(0, 100, 1.125), (16.667, 150.125, 2.375), (33.333, 1.125, 3.625)]
+    cells = [[str(value).replace(".", mark) for value in row] for row in rows]
+    assert Replayed(written(tmp_path / "export", as_tsv([("t_ms", "x", "y"), *cells]))).samples == rows
+
+
 def test_pro_lab_uses_the_valid_eye_and_splits_recordings_and_stimuli(tmp_path):
     points = [f"Gaze point {eye} {axis}" for eye in ("left", "right") for axis in "XY"]
     header = ["Recording timestamp [ms]", "Participant name", *points, "Validity left", "Validity right"]
