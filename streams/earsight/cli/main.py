@@ -12,7 +12,7 @@ from typing import Annotated
 import platformdirs
 import typer
 
-from earsight.cli import country, demo, replay, roles, status, stewardship, tokens
+from earsight.cli import answer_key, country, demo, replay, roles, status, stewardship, tokens
 from earsight.cli.context import command_group
 from earsight.cli.output import note
 from earsight.clients.commands import track
@@ -62,6 +62,7 @@ gaze = command_group(
     tasks.recordings,
     tasks.tasks,
     tasks.fixations,
+    answer_key.answer_key,
     quality.train,
     quality.evaluate,
     quality.drift,

@@ -95,5 +95,10 @@ def _name_files(report: "Report") -> None:
 def _summarise(report: "Report", dry_run: bool) -> None:
     outcome = "valid (nothing was written)" if dry_run else f"accepted, {report.duplicates:,} duplicates"
     print(f"{report.read:,} read: {report.accepted:,} {outcome}, {report.skipped.total():,} skipped")
+    if report.gaze_events:
+        print(
+            f"  Gaze is counted in events: {report.gaze_events:,}, which hold {report.gaze_samples:,} samples. "
+            "A skipped row of a file counts as one."
+        )
     for reason, count in report.skipped.most_common():
         print(printable(f"  {count:,} skipped: {reason}"))

@@ -7,6 +7,7 @@ import msgspec
 
 from earsight.errors import BadInput
 from earsight.files.notes import FileNote, Skipped
+from earsight.gaze.events import Samples
 from earsight.gaze.formats.native import GazeEvents
 from earsight.gaze.sending import GazeReplay
 from earsight.music.batches import Dataset
@@ -20,13 +21,18 @@ from earsight.transport.batch import Batch
 
 
 class Report(msgspec.Struct):
-    """Counts are of listens, rows of play counts and gaze events: `read` is the sum of the next three."""
+    """Counts are of listens, rows of play counts and gaze events: `read` is the sum of the next three.
+
+    A gaze event holds many samples, whereas a skipped row of a tracker's file counts as one.
+    """
 
     read: int = 0
     accepted: int = 0
     duplicates: int = 0
     skipped: Counter[str] = msgspec.field(default_factory=Counter)
     refused: int = 0  # those of the skipped that agents turned away, and that are now dead letters
+    gaze_events: int = 0  # those of the read that are gaze events
+    gaze_samples: int = 0  # the samples inside them
     files: list[FileNote] = []
 
     def note(self, item: Item) -> None:
@@ -38,6 +44,8 @@ class Report(msgspec.Struct):
                 self.skipped[item.reason] += item.count
             case GazeEvents():
                 self.read += len(item.events)
+                self.gaze_events += len(item.events)
+                self.gaze_samples += sum(len(event.t_ms) for event in item.events if isinstance(event, Samples))
             case ListenTable() | CountTable():
                 self.read += len(item.rows)
 
