@@ -2,8 +2,10 @@
 
 import atexit
 import gc
+import io
 import logging
 import os
+import re
 import signal
 import sys
 from pathlib import Path
@@ -16,7 +18,7 @@ from earsight.cli import answer_key, country, demo, replay, roles, status, stewa
 from earsight.cli.context import command_group
 from earsight.cli.output import note
 from earsight.clients.commands import track
-from earsight.errors import EarsightError
+from earsight.errors import BadInput, EarsightError
 from earsight.follow.commands import follow
 from earsight.gaze import commands as tasks
 from earsight.gaze.quality import commands as quality
@@ -25,6 +27,7 @@ from earsight.music.recommend import commands as recommend
 from earsight.settings import DEFAULT_NAMESPACE, DEFAULT_PARTITIONS, Settings
 
 _GLOBAL_OPTIONS = ("--data-dir", "--redis", "--kafka", "--namespace", "--partitions")
+_BROKER = r"(\w+://)?([\w.-]+|\[[\w:.%]+\])(:\d{1,5})?"
 _DEFAULT_DATA_DIR = platformdirs.user_data_path("earsight")
 
 app = command_group(
@@ -72,6 +75,14 @@ app.add_typer(gaze, name="gaze")
 app.add_typer(tokens.app, name="token")
 
 
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"earsight {version('earsight')}")
+        raise typer.Exit
+
+
 @app.callback()
 def _configure(
     context: typer.Context,
@@ -90,7 +101,12 @@ def _configure(
     partitions: Annotated[
         int, typer.Option(envvar="EARSIGHT_PARTITIONS", help="For a new namespace: the most workers it can use.")
     ] = DEFAULT_PARTITIONS,
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version and exit.")
+    ] = False,
 ) -> None:
+    if kafka and not all(re.fullmatch(_BROKER, broker.strip()) for broker in kafka.split(",")):
+        raise BadInput("--kafka takes HOST:PORT, or several with commas between them.")
     context.obj = Settings(data_dir, redis, kafka, namespace, partitions)
 
 
@@ -104,9 +120,17 @@ def main() -> None:
         logging.basicConfig(format="%(asctime)s %(name)s %(message)s", level=level.upper(), force=True)
     for stop in (signal.SIGTERM, signal.SIGINT):  # a script's background job starts with SIGINT ignored
         signal.signal(stop, signal.default_int_handler)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # CSV and JSON must hold any name, whatever the locale
     try:
         app(_global_options_first(sys.argv[1:]), prog_name="earsight")
     except EarsightError as error:
+        note(f"earsight: {error}")
+        sys.exit(1)
+    except UnicodeEncodeError as error:  # Python passes an argument's stray bytes on as lone surrogates
+        note(f"earsight: {error.object[:80]!a} is not UTF-8 text.")
+        sys.exit(1)
+    except OSError as error:
         note(f"earsight: {error}")
         sys.exit(1)
     except Exception as error:

@@ -47,8 +47,10 @@ def replay(
     as_json: AsJson = False,
 ) -> None:
     """Stream recorded listens or gaze through the system. Formats are recognised by content."""
+    from earsight.gaze.sending import check_detector
     from earsight.replay import applying, pacing, reading
 
+    check_detector(detector)
     roles, size = parse_columns(columns) if columns else {}, parse_screen(screen) if screen else None
     options = ReadOptions(listener, worker, source, roles, size, tasks, date_order, file_format)
     with _progress_bar() as progress:
@@ -57,7 +59,11 @@ def replay(
             report = applying.rehearse(items)
         else:
             items = items if speed is None else pacing.paced(items, speed)
-            report = applying.replay(store_of(context), items, detector=detector, paced=speed is not None)
+            try:
+                report = applying.replay(store_of(context), items, detector=detector, paced=speed is not None)
+            except KeyboardInterrupt:
+                note("Stopped part way. Replay it again to complete it: what was already read counts once.")
+                raise
     _name_files(report)
     if as_json:
         show_json(report)

@@ -12,10 +12,14 @@ from earsight.transport.batch import Batch
 from earsight_models.gaze.measures import Detector
 
 
-def claim_detector(store: Store, wanted: str | None = None) -> Detector:
-    """The namespace's one detector. The first gaze events fix it."""
+def check_detector(wanted: str | None) -> None:
     if wanted is not None and wanted not in list(Detector):
         raise BadInput(f"There is no detector {wanted!r}. Choose {' or '.join(Detector)}.")
+
+
+def claim_detector(store: Store, wanted: str | None = None) -> Detector:
+    """The namespace's one detector. The first gaze events fix it."""
+    check_detector(wanted)
     held = Detector(store.claim("detector", str(wanted or Detector.AUTO)))
     if wanted not in (None, held):
         raise BadInput(

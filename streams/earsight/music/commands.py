@@ -81,7 +81,8 @@ def listener(
         show_json(found)
         return
     row = found.scores
-    print(printable(f"{row.listener}: {row.plays:,} plays of {row.artists:,} artists"), found.country or "", end="\n\n")
+    played = f"{row.plays:,} play{'s' * (row.plays != 1)} of {row.artists:,} artist{'s' * (row.artists != 1)}"
+    print(printable(f"{row.listener}: {played} {found.country or ''}".rstrip()), end="\n\n")
     standings = [
         _Standing(m, getattr(row, m), found.percentiles[m], getattr(row, f"{m}_tertile"), _MEANINGS[m]) for m in Measure
     ]
