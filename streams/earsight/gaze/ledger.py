@@ -48,7 +48,8 @@ class Ledger:
                 return None
         elif (t_ms := getattr(event, "t_ms", None)) is None or t_ms <= head.latest_marker_ms:
             if entry.digest in self._read()._digests:
-                if t_ms == head.latest_marker_ms and not head.closed:
+                # Once there are samples, only they show that a replay has the same data: markers often agree.
+                if t_ms == head.latest_marker_ms and not head.closed and head.first_sample_ms is None:
                     head.replay = replay
                 return None
             if t_ms is not None and t_ms < head.latest_marker_ms and replay not in (0, head.replay):

@@ -156,6 +156,14 @@ def test_different_data_under_a_used_id_is_refused(store, numbering, kept):
     assert tasks(store) == tasks_of(session(seed=1))
 
 
+@pytest.mark.parametrize("markers", [1, 2])
+def test_the_same_markers_do_not_let_different_samples_into_an_open_recording(store, markers):
+    opening = [event("task_start", t_ms=0, task="q"), event("task_end", t_ms=400, task="q")][:markers]
+    replay(store, [*opening, looks(0, QUESTION)])
+    assert replay(store, [*opening, looks(0, CHOICE)]) == (0, markers, 1)
+    assert [(row.x, row.y) for row in scanpaths.fixations(store)] == [QUESTION]
+
+
 @pytest.mark.parametrize(
     "other",
     [looks(0, CHOICE), event("recording_start", screen=[5, 5]), event("task_end", t_ms=9, task="unstarted")],
