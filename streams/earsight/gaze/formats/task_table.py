@@ -19,6 +19,9 @@ from earsight.gaze.formats.trace import Cue
 _AREAS = ("question", "choices")
 _SIDES = {"x": "x left", "y": "y top", "w": "w width", "h": "h height"}
 _NUMBER_ROLES = ("start", "end", "confidence", *(f"{area}_{side}" for area in _AREAS for side in _SIDES))
+_MAYBE_THOUSANDS = re.compile(r"-?[1-9]\d{0,2}[.,]\d{3}")
+# Read as a decimal, 1,900 would end a task within the first second, or make a box of two pixels.
+_TOO_SMALL = {"end": 1000} | {f"{area}_{side}": 10 for area in _AREAS for side in _SIDES}
 _COLUMNS = Columns(
     {
         "task": "task taskid trial trialid stimulus",
@@ -94,6 +97,8 @@ def _row(source: Source, cells: dict[str, str], values: dict[str, float]) -> Tas
     for role, value in values.items():
         if math.isnan(value) and cells.get(role, "NA").upper() not in ("NA", "N/A", "NAN", "NULL"):
             raise refuse(f"has {cells[role]!r} for {role}")
+        if role in _TOO_SMALL and abs(value) < _TOO_SMALL[role] and _MAYBE_THOUSANDS.fullmatch(cells[role]):
+            raise refuse(f"has {cells[role]!r} for {role}, which may be thousands or a decimal. Write a plain integer")
     values = {role: value for role, value in values.items() if not math.isnan(value)}
     start, end = values.get("start", math.nan), values.get("end", math.nan)
     if "task" not in cells or math.isnan(start) != math.isnan(end) or end < start:

@@ -134,6 +134,8 @@ def test_a_side_table_without_times_describes_the_files_own_tasks(tmp_path):
         ("name,correct\nq,1\n", "no column named task"),
         ("task,correct\nq,perhaps\n", "'perhaps' for correct"),
         ("task,start_ms,end_ms\nq,5,1\n", "later end_ms"),
+        ('task,start_ms,end_ms\nq,0,"1,900"\n', "'1,900' for end, which may be thousands"),
+        ("task;question_x;question_y;question_w;question_h\nq;0;0;1.920;400\n", "'1.920' for question_w"),
         ("task,question\nq,1 2 3\n", "four numbers"),
     ],
 )
