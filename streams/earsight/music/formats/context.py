@@ -39,5 +39,5 @@ class Context:
         if (first := self._count_tables.setdefault(hash(probe.source.head), name)) != name:
             raise Copy(f"it is a copy of {first}")
         source = self.options.source or source
-        probe.remarks.append(f"sets the counts of the source '{source}'")
+        probe.remarks.append(f"replaces any earlier counts of the source '{source}'")
         return source
