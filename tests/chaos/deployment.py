@@ -108,7 +108,7 @@ class Deployment:
     def workers(self):
         return [process for name, process in self.roles.items() if name.startswith("worker")]
 
-    def until(self, condition):
+    def until(self, condition, patience_s=PATIENCE_S):
         """Its first true result, through outages. Waiting in vain is a stall, and fails the schedule."""
 
         def attempt():
@@ -120,7 +120,7 @@ class Deployment:
                     raise
                 return False
 
-        return eventually(attempt, PATIENCE_S)
+        return eventually(attempt, patience_s)
 
     def accepted(self):
         return [counters(self.store, pipeline)[ACCEPTED] for pipeline in ("music", "gaze")]

@@ -132,4 +132,4 @@ class ReplaySender(Sender):
                 self.process.kill()
                 assert "were refused" not in self.process.log.read_text(), self.process.log
 
-        self.deployment.until(replayed)
+        self.deployment.until(replayed, 3 * PATIENCE_S)  # one file may meet several long outages in a row

@@ -41,6 +41,14 @@ class _Assigned:
     stalled_rounds: int = 0
 
 
+async def _close_consumer(thread: Any) -> None:
+    """While Kafka is away, aiokafka lets the cancellation of its own fetch escape, and leaves its sockets open."""
+    try:
+        await type(thread).on_thread_stop(thread)
+    except asyncio.CancelledError:
+        await thread._consumer._client.close()
+
+
 class TopicAgents(Agents):
     def __init__(self, store: Store, pipelines: Pipelines, *, upkeep: bool) -> None:
         super().__init__(store, pipelines, upkeep=upkeep)
@@ -103,6 +111,7 @@ class TopicAgents(Agents):
         )
         consumer: Any = app.consumer
         consumer.seek_to_committed = functools.partial(self._seek, consumer)  # a seek anywhere else is undone
+        consumer._thread.on_thread_stop = functools.partial(_close_consumer, consumer._thread)
 
         async def agent(stream: Any) -> None:
             async for event in stream.noack().events():

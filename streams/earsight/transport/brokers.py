@@ -165,7 +165,7 @@ class Brokers:
             return asyncio.run(asyncio.wait_for(read(), _REQUEST_TIMEOUT_MS / 1000))
         except aiokafka.errors.OffsetOutOfRangeError:
             return True
-        except (aiokafka.errors.KafkaError, TimeoutError) as error:
+        except (aiokafka.errors.KafkaError, TimeoutError, asyncio.CancelledError) as error:
             raise self._unavailable(error) from error
 
     def workers(self) -> int:
@@ -215,5 +215,5 @@ class Brokers:
         except KafkaError as error:
             raise self._unavailable(error) from error
 
-    def _unavailable(self, error: Exception) -> Unavailable:
+    def _unavailable(self, error: BaseException) -> Unavailable:
         return Unavailable(f"Kafka at {','.join(self.servers)} is not available: {error}")
