@@ -1,7 +1,6 @@
 """Runs a Faust app on a thread of its own, with a lane for each source and a thread for upkeep."""
 
 import asyncio
-import ctypes
 import logging
 import os
 import threading
@@ -13,6 +12,7 @@ from typing import Any, TypeVar
 
 import faust
 
+from earsight import allocator
 from earsight.agents.lane import Lane
 from earsight.agents.pipeline import Pipeline, Pipelines
 from earsight.agents.step import Record, Refusals
@@ -139,18 +139,12 @@ class Agents(ABC):
         rounds = 0
         while not self._stopping.wait(_UPKEEP_S):
             if (rounds := rounds + 1) % _TRIM_ROUNDS == 0:
-                _return_freed_memory()
+                allocator.return_freed_memory()
             try:
                 self._store.patiently(self._upkeep, self._stopping)
             except Exception as error:
                 if not is_outage(error):
                     self._fail(error)
-
-
-def _return_freed_memory() -> None:
-    """glibc keeps what each thread has freed, such as an earlier model, so a process would seem to leak."""
-    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
-        trim(0)
 
 
 async def _cancel(tasks: Iterable["asyncio.Future[Any]"]) -> None:

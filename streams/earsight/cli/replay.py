@@ -47,9 +47,11 @@ def replay(
     as_json: AsJson = False,
 ) -> None:
     """Stream recorded listens or gaze through the system. Formats are recognised by content."""
+    from earsight import allocator
     from earsight.gaze.sending import check_detector
     from earsight.replay import applying, pacing, reading
 
+    allocator.keep_freed_memory()
     check_detector(detector)
     roles, size = parse_columns(columns) if columns else {}, parse_screen(screen) if screen else None
     options = ReadOptions(listener, worker, source, roles, size, tasks, date_order, file_format)
