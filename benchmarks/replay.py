@@ -49,6 +49,7 @@ def replay_speed(scratch: Path) -> Iterator[Result]:
     broker.start()
     try:
         kafka = "--kafka", broker.address
+        earsight(scratch / "warm-broker", *kafka, "--namespace", "warm", "replay", file)  # as one in service is warm
         yield _beside_bytewax("The same through Kafka", file, events, bytewax, scratch / "kafka", *kafka)
         quix = run(sys.executable, _COUNTING / "with_quix.py", file, broker.address, scratch / "quix", _QUIX_EVENTS)
         yield Result("  the other peer", "", f"Quix Streams {_QUIX_EVENTS / float(quix.output):,.0f}/s")

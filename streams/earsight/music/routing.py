@@ -23,7 +23,7 @@ from earsight_models.music.counts import Counts, consolidate, starts_of
 
 _BATCH_BYTES = 2 * 2**20
 _ROW_BYTES = 32
-_WINDOW_BYTES = 24 * 2**20
+_WINDOW_BYTES = 48 * 2**20
 _ENOUGH_ROWS_PER_LISTENER = 100
 _NAMES_PER_BATCH = 2000
 
