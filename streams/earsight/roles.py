@@ -40,10 +40,9 @@ def trainer_process(settings: Settings, interval_s: float) -> Iterator[None]:
 
     def supervise() -> None:
         while not stop.is_set():
-            # It ends when its input closes, which happens even if this process is killed.
-            with subprocess.Popen(
-                command, env=settings.environment(), stdin=subprocess.PIPE, start_new_session=True
-            ) as child:
+            # It ends when its input closes, which happens even if this process is killed. A group of its own keeps
+            # Ctrl-C from it; in a session of its own, Linux would give it a full share whatever its niceness.
+            with subprocess.Popen(command, env=settings.environment(), stdin=subprocess.PIPE, process_group=0) as child:
                 while child.poll() is None and not stop.wait(0.2):
                     pass
                 child.kill()  # a fit may be deep in native code, and publishing is atomic

@@ -20,7 +20,8 @@ from earsight.transport.batch import Batch
 
 _SNAPSHOT_AGE_S = 0.5
 _SWEEP_WHILE_BUSY_S = 30.0
-_SWEEP_SHARE = 0.1  # of the time, at most
+_SWEEP_SHARE = 0.15  # of the time, so that live listens do not wait behind it
+_ROUND_S = 0.5
 
 
 class MusicPipeline:
@@ -28,7 +29,7 @@ class MusicPipeline:
         self._store = store
         self._population = population.following(store)
         self._version = ""  # of the population, at the last upkeep
-        self._rested_at = time.monotonic()
+        self._swept_at: dict[Shard, float] = {}
 
     def parse(self, record: bytes) -> Listen:
         return scrobbles.parse(record)
@@ -58,15 +59,14 @@ class MusicPipeline:
                         _erase(commit, batch.listener)
 
     def upkeep(self, shards: list[Shard]) -> None:
-        """Sweep once the population has come to rest, and now and then while it does not."""
+        """Sweep once the population has come to rest, and now and then while it does not. A round does a part."""
         began, earlier, self._version = time.monotonic(), self._version, population.version(self._store)
-        due_at = self._rested_at + (0 if self._version == earlier else _SWEEP_WHILE_BUSY_S)
-        if began >= due_at and (stale := [shard for shard in shards if not scores.is_swept(shard, self._version)]):
-            for shard in stale:
-                scores.sweep(shard, self._population.current())
-            self._rested_at = began + (time.monotonic() - began) / _SWEEP_SHARE
-        elif self._version == earlier:
-            self._rested_at = max(self._rested_at, began)
+        for shard in sorted(shards, key=lambda shard: self._swept_at.setdefault(shard, began)):
+            is_due = self._version == earlier or began - self._swept_at[shard] >= _SWEEP_WHILE_BUSY_S
+            if is_due and time.monotonic() - began < _ROUND_S:
+                if not scores.is_swept(shard, self._version):
+                    scores.sweep(shard, self._population.current(), share=_SWEEP_SHARE)
+                self._swept_at[shard] = time.monotonic()
 
     def _add_listens(self, commit: Commit, batches: list[Listens | Scrobbles]) -> None:
         listens = gather(batches)

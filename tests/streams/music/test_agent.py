@@ -7,11 +7,14 @@ from hypothesis import strategies as st
 
 from earsight.errors import BadInput, NotFound
 from earsight.music import batches, board, listeners, listens, routing
+from earsight.music.agent import MusicPipeline
 from earsight.music.events import Listen
+from earsight.music.matrix import load_plays
 from earsight.music.state import history, population, totals
 from earsight.music.tables import NameTable, Precision
 from earsight.store.commit import counters
 from earsight.store.connection import open_store
+from earsight_models.music.mainstreamness import mainstreamness
 from earsight_models.music.measures import Scope
 from tests.streams.music.sending import apply, chart, count_table, listen_table, plays, replay, rows, scrobble
 
@@ -148,3 +151,13 @@ def test_a_dense_file_is_sent_while_it_is_read(monkeypatch):
     table = listen_table(zip(np.arange(n) // 1000, np.ones(n, int), np.ones(n, int), np.arange(n), strict=True), IDS)
     assert sum(len(batch.body) for batch in router.add(table)) > 16 * n
     assert not list(router.finish())
+
+
+def test_once_the_stream_is_quiet_upkeep_brings_everyones_stored_scores_up_to_date(store):
+    for listener in range(6):
+        scrobble(store, *((f"l{listener}", f"A{n % (listener + 2)}", "x", n) for n in range(9)))
+    expected = mainstreamness(load_plays(store).matrix)
+    assert not np.allclose(board.recent(store, Scope.OWN).scores, expected, equal_nan=True)
+    for _ in range(1 + store.partitions):
+        store.shared(MusicPipeline).upkeep(store.shards("music"))
+    np.testing.assert_allclose(board.recent(store, Scope.OWN).scores, expected, rtol=1e-12)

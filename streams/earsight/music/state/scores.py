@@ -1,5 +1,6 @@
 """Each listener's stored scores, and the sweep that brings them all up to date as the population moves."""
 
+import time
 from collections.abc import Iterable
 from functools import partial
 
@@ -60,8 +61,8 @@ def sweep_all(store: Store) -> None:
     in_parallel(sweep_one, len(stale), grain=1)
 
 
-def sweep(shard: Shard, snapshot: Snapshot) -> bool:
-    """Rescore a partition, in commits short enough for live listens to get in between.
+def sweep(shard: Shard, snapshot: Snapshot, share: float = 1.0) -> bool:
+    """Rescore a partition, in commits short enough for live listens to get in between, for `share` of the time.
 
     Returns False if a sweep against another version of the population began meanwhile, and took over.
     """
@@ -80,6 +81,8 @@ def sweep(shard: Shard, snapshot: Snapshot) -> bool:
     for low in range(0, len(everyone) or 1, _LISTENERS_PER_COMMIT):
         high = low + _LISTENERS_PER_COMMIT
         state = done if high >= len(everyone) else begun
+        began_s = time.thread_time()
         if not commit(shard, partial(step, listeners=everyone[low:high], state=state, first=low == 0)):
             return False
+        time.sleep((time.thread_time() - began_s) * (1 / share - 1))
     return True
