@@ -20,19 +20,19 @@ RUN_MS = 80.0
 # Bounds the samples held back when a tracker's clock sticks.
 LONGEST_RUN_SAMPLES = 512
 
-MEMORY = np.dtype(FIELDS + [(side, np.float64) for side in ("left", "right", "top", "bottom")])
+MEMORY = np.dtype([("fixation", FIELDS), ("box", [(side, np.float64) for side in ("left", "right", "top", "bottom")])])
 
 
 @kernel
 def scan(t: Floats, x: Floats, y: Floats, memory: Any, last: bool, out: Floats) -> tuple[int, int]:
     """Write finished fixations to `out`; return their number and the first sample still needed."""
-    fixation = memory[0]
+    fixation, box = memory[0].fixation, memory[0].box
     found = 0
     first = 0  # of the run of samples that belong to no fixation yet
     i = 0
     while i < len(t):
         if fixation.members == 0:
-            if not _fits(fixation, x[i], y[i], OPENING_BOX_PX, first == i):
+            if not _fits(box, x[i], y[i], OPENING_BOX_PX, first == i):
                 first += 1
                 i = first
                 continue
@@ -48,7 +48,7 @@ def scan(t: Floats, x: Floats, y: Floats, memory: Any, last: bool, out: Floats) 
             continue
         period_ms = (fixation.end_ms - fixation.start_ms) / (fixation.members - 1)
         blinked = t[i] - (fixation.end_ms if first == i else t[i - 1]) > longest_interval_ms(period_ms)
-        if not blinked and _fits(fixation, x[i], y[i], GROWING_BOX_PX, False):
+        if not blinked and _fits(box, x[i], y[i], GROWING_BOX_PX, False):
             join(fixation, t[i], x[i], y[i])
             first = i = i + 1
         elif blinked or _is_run(t, first, i):
