@@ -5,6 +5,7 @@ generator. Messages are encoded beforehand, since the generator shares the machi
 """
 
 import asyncio
+import gc
 import itertools
 import json
 import re
@@ -69,6 +70,7 @@ class Server(NamedTuple):
 def live_load(scratch: Path) -> Iterator[Result]:
     """All three, with LFM-1b's number of listeners and artists loaded and both models serving."""
     populate(scratch / "live")
+    gc.disable()  # a collection in the generator would count as the server's delay
     with serving(scratch / "live") as server:
         yield from reads(server)
         yield from scrobbles(server)
@@ -77,6 +79,7 @@ def live_load(scratch: Path) -> Iterator[Result]:
             yield from trackers(server, 2000)
         except (Refused, TimeoutError) as error:
             yield Result("2,000 trackers at 90 Hz", f"not sustained: {error!r}")
+    gc.enable()
 
 
 def populate(data_dir: Path, population: simulate.Population = POPULATION) -> None:
@@ -122,7 +125,7 @@ def reads(
         yield Result(f"Read {route}, {listeners:,} listeners", f"{delays}; {cpu_ms:.1f} ms of CPU each")
 
 
-def scrobbles(server: Server, rate: int = 2000, seconds: float = 20, listeners: int = 2000) -> Iterator[Result]:
+def scrobbles(server: Server, rate: int = 2000, seconds: float = 60, listeners: int = 2000) -> Iterator[Result]:
     """Single listens. Ten times a second, another listener scrobbles and reads their score until it has moved."""
     rng, began_s = np.random.default_rng(0), int(time.time())
     artists, total, probes = simulate.artist_names(POPULATION), int(rate * seconds), int(10 * seconds)

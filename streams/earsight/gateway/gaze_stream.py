@@ -22,8 +22,8 @@ from earsight.store.connection import partition_of
 PATH = "/api/v1/gaze/stream"
 MAX_MESSAGE_BYTES = 2**20
 HELLO_S = 10.0
-MAX_HOLD_S = 1.5
-_HOLD_S_PER_SOCKET = 0.001
+MAX_HOLD_S = 2.5
+_HOLD_S_PER_SOCKET = 0.002
 
 
 class Hello(msgspec.Struct, frozen=True):
