@@ -8,15 +8,14 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-from msgspec.structs import asdict, replace
+from msgspec.structs import asdict
 
 from earsight.gateway.changes import Changes, Notices
-from earsight.gaze import queries, stored
+from earsight.gaze import stored
 from earsight.gaze.batches import PIPELINE
-from earsight.gaze.quality.serving import QualityRow, assessor
+from earsight.gaze.quality.queries import ending_at
+from earsight.gaze.quality.serving import QualityRow
 from earsight.gaze.stored import Head
-from earsight.gaze.task import RECENT_TASKS
 from earsight.store.connection import Shard, Store, is_outage
 from earsight_models.gaze.quality.advice import Action
 from earsight_models.gaze.quality.tasks import WINDOW
@@ -50,18 +49,8 @@ def timeline(store: Store, head: Head, part: slice, blind: bool, window: int) ->
 
 
 def _ending_at(store: Store, wanted: list[tuple[Head, range]], blind: bool, window: int) -> list[Estimate]:
-    """The windows that end at those tasks of each recording."""
-    serving, before = assessor(store), max(window + WINDOW, RECENT_TASKS)
-    needs_images = bool(serving.published and serving.published.model.reading_width)
-    spans = [(head, range(max(ends.start - before, 0), ends.stop)) for head, ends in wanted]
-    if not (tasks := list(queries.read_tasks(store, spans, needs_images))):
-        return []
-    if blind:
-        tasks = [replace(task, correct=None) for task in tasks]
-    first = {(head.worker, head.recording): ends.start for head, ends in wanted}
-    at_end = np.flatnonzero([task.index >= first[task.worker, task.recording] for task in tasks])
     hidden: dict[str, Any] = dict.fromkeys(("known", "advice", "reason") if blind else ())
-    return [Estimate(**asdict(row) | hidden) for row in serving.rows(tasks, serving.columns(tasks), at_end, window)]
+    return [Estimate(**asdict(row) | hidden) for row in ending_at(store, wanted, window, blind=blind)]
 
 
 @dataclass(frozen=True, eq=False)

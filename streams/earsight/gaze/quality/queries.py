@@ -14,6 +14,7 @@ import numpy as np
 from earsight.errors import BadInput
 from earsight.gaze import queries
 from earsight.gaze.quality.serving import MODEL, QualityRow, assessor
+from earsight.gaze.stored import Head
 from earsight.gaze.task import RECENT_TASKS, Task
 from earsight.store.connection import Store
 from earsight.training import registry
@@ -49,13 +50,21 @@ def timeline(
 ) -> list[QualityRow]:
     """The window that ends at each of a recording's tasks, by what is known now."""
     _check(window)
-    first = max(0, offset - max(window, RECENT_TASKS) - 2 * WINDOW)
-    count = None if limit is None else offset - first + limit
-    tasks = list(queries.tasks(store, worker, recording, offset=first, limit=count))
-    if len(ends := np.arange(offset - first, len(tasks))) == 0:
+    heads = queries.heads(store, worker, recording)
+    return ending_at(store, [(head, ends) for head in heads if (ends := range(head.tasks)[offset:][:limit])], window)
+
+
+def ending_at(store: Store, wanted: list[tuple[Head, range]], window: int, *, blind: bool = False) -> list[QualityRow]:
+    """The windows that end at those tasks of each recording; with `blind`, as if no truth were known."""
+    serving, before = assessor(store), max(window + WINDOW, RECENT_TASKS)
+    spans = [(head, range(max(ends.start - before, 0), ends.stop)) for head, ends in wanted]
+    if not (tasks := list(queries.read_tasks(store, spans, images=False))):
         return []
-    serving = assessor(store)
-    return serving.rows(tasks, serving.columns(tasks), ends, window)
+    if blind:
+        tasks = [msgspec.structs.replace(task, correct=None) for task in tasks]
+    first = {(head.worker, head.recording): ends.start for head, ends in wanted}
+    at_end = np.flatnonzero([task.index >= first[task.worker, task.recording] for task in tasks])
+    return serving.rows(tasks, serving.columns(tasks), at_end, window)
 
 
 def p_correct(store: Store, tasks: list[Task]) -> list[float | None]:
