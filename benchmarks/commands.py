@@ -2,11 +2,10 @@
 
 import os
 import statistics
-import subprocess
 from collections.abc import Iterator
 from pathlib import Path
 
-from benchmarks.running import EARSIGHT, Result, earsight, run
+from benchmarks.running import EARSIGHT, Result, earsight, listening, run
 
 DATA = Path(os.environ.get("EARSIGHT_TEST_DATA", Path(__file__).parents[2] / "shared" / "data"))
 _JOBS = ("music train", "gaze train", "music evaluate", "gaze evaluate")
@@ -32,12 +31,7 @@ def command_speed(scratch: Path) -> Iterator[Result]:
         yield Result(f"earsight replay {folder}", f"{earsight(scratch, 'replay', DATA / folder).wall_s:.1f} s")
     for job in _JOBS:
         yield Result(f"earsight {job}", f"{earsight(scratch, *job.split()).wall_s:.1f} s")
-    command = [EARSIGHT, "--data-dir", scratch, "serve", "--port", "0"]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
-        try:
-            next(line for line in server.stderr or () if "Listening" in line)
-            for query in _QUERIES:
-                median_s = statistics.median(earsight(scratch, *query.split()).wall_s for _ in range(5))
-                yield Result(f"earsight {query}", f"{median_s:.2f} s")
-        finally:
-            server.terminate()
+    with listening(scratch, "serve"):
+        for query in _QUERIES:
+            median_s = statistics.median(earsight(scratch, *query.split()).wall_s for _ in range(5))
+            yield Result(f"earsight {query}", f"{median_s:.2f} s")

@@ -3,21 +3,18 @@
 python -m benchmarks.dashboard [DATA_DIR]     # a directory that an earlier run filled is used as it is
 """
 
-import re
 import shutil
 import statistics
-import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
 from playwright.sync_api import Browser, sync_playwright
 
 from benchmarks.replay import OVER_EVERYONE, write_listens
-from benchmarks.running import EARSIGHT, Result, earsight
+from benchmarks.running import Result, earsight, listening
 from earsight.gaze.events import encode_event
 from earsight.gaze.quality import simulated
 from earsight_models.gaze.simulate import Crowd
@@ -36,7 +33,7 @@ def page_loads(data_dir: Path) -> Iterator[Result]:
         _fill(data_dir)
     token = earsight(data_dir, "token", "create", "--admin").output.strip()
     with (
-        _gateway(data_dir) as url,
+        listening(data_dir, "gateway") as url,
         sync_playwright() as playwright,
         playwright.chromium.launch(executable_path=shutil.which("chromium")) as browser,
     ):
@@ -53,16 +50,6 @@ def _fill(data_dir: Path) -> None:
         earsight(data_dir, "replay", files)
     for stream in ("music", "gaze"):
         earsight(data_dir, stream, "train")
-
-
-@contextmanager
-def _gateway(data_dir: Path) -> Iterator[str]:
-    command = [EARSIGHT, "--data-dir", data_dir, "gateway", "--port", "0"]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
-        try:
-            yield next(found[1] for line in process.stderr if (found := re.search(r"Listening on (\S+)", line)))
-        finally:
-            process.terminate()
 
 
 def _visit(browser: Browser, url: str, token: str, address: str) -> tuple[float, float]:

@@ -1,9 +1,12 @@
 """Runs programs as users do, and measures them from outside."""
 
 import os
+import re
 import subprocess
 import tempfile
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
@@ -38,6 +41,17 @@ def run(*command: object) -> Run:
 
 def earsight(data_dir: Path, *arguments: object) -> Run:
     return run(EARSIGHT, "--data-dir", data_dir, *arguments)
+
+
+@contextmanager
+def listening(data_dir: Path, role: str) -> Iterator[str]:
+    """The URL of a running `earsight serve` or `gateway`."""
+    command = [EARSIGHT, "--data-dir", data_dir, role, "--port", "0"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+        try:
+            yield next(found[1] for line in process.stderr if (found := re.search(r"Listening on (\S+)", line)))
+        finally:
+            process.terminate()
 
 
 def same(what: str, ours: object, theirs: object) -> None:
